@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.20)
+
+file(STRINGS include/nyxbox.h version_line REGEX "define NYXBOX_VERSION")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(nyxbox VERSION ${version} LANGUAGES C)
+
+option(NYXBOX_TESTS "Build the tests, examples and benchmarks" OFF)
+option(NYXBOX_WERROR "Treat warnings as errors" OFF)
+set(NYXBOX_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+# Each further helper program, and the installation, has a file of its own.
+file(GLOB parts CONFIGURE_DEPENDS cmake/parts/*.cmake)
+foreach(part IN LISTS parts)
+  include(${part})
+endforeach()
+
+if(NYXBOX_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

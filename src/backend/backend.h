@@ -1,0 +1,23 @@
+/* A backend is one file and one table. Deadlines, output, snapshots and falling back live once,
+ * outside it. */
+#pragma once
+
+#include "base/plan.h"
+
+/* What a backend may know of a request beyond its plan. */
+struct request {
+    bool toolchains, services;
+    const char *image, *kernel;
+};
+
+struct backend {
+    /* Checks what is cheap to check, and adds to the plan how to reach an init. It fails with
+     * NYXBOX_ERROR_BACKEND_UNAVAILABLE when the backend cannot run here, and with
+     * NYXBOX_ERROR_CONFIG when it cannot serve this request. It never weakens the plan. */
+    int (*plan)(const struct request *request, struct plan *plan, nyxbox_error *err);
+    /* Tries the mechanism. NULL when the way to try it is to start a sandbox with no command. */
+    int (*probe)(nyxbox_error *why_not);
+};
+
+extern const struct backend backend_process, backend_birdcage, backend_docker, backend_libkrun,
+    backend_firecracker, backend_qemu;

@@ -1,0 +1,151 @@
+#include "base/channel.h"
+
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/fd.h"
+
+struct header {
+    uint32_t type, fd_count;
+    uint64_t size;
+};
+
+union control {
+    struct cmsghdr aligned;
+    char bytes[CMSG_SPACE(MESSAGE_MAX_FDS * sizeof(int))];
+};
+
+void message_free(struct message *message)
+{
+    buffer_free(&message->body);
+    fds_drop(message->fds, message->fd_count);
+    message->fd_count = 0;
+}
+
+static void attach_fds(struct msghdr *packet, union control *control, const int *fds, size_t count)
+{
+    control->aligned.cmsg_level = SOL_SOCKET;
+    control->aligned.cmsg_type = SCM_RIGHTS;
+    control->aligned.cmsg_len = CMSG_LEN(count * sizeof(int));
+    memcpy(control->bytes + CMSG_LEN(0), fds, count * sizeof(int));
+    packet->msg_control = control;
+    packet->msg_controllen = CMSG_SPACE(count * sizeof(int));
+}
+
+int channel_send_bytes(int channel, uint32_t type, const struct buffer *body, const int *fds,
+                       size_t fd_count)
+{
+    struct header header = { type, (uint32_t)fd_count, body->size };
+    struct iovec parts[] = { { &header, sizeof header }, { body->data, body->size } };
+    struct msghdr packet = { .msg_iov = parts, .msg_iovlen = 2 };
+    union control control = { .bytes = { 0 } };
+
+    if (fd_count > MESSAGE_MAX_FDS) {
+        errno = EINVAL;
+        return -1;
+    }
+    if (fd_count > 0)
+        attach_fds(&packet, &control, fds, fd_count);
+    while (parts[0].iov_len + parts[1].iov_len > 0) {
+        ssize_t sent = sendmsg(channel, &packet, MSG_NOSIGNAL);
+
+        if (sent < 0 && errno == EINTR)
+            continue;
+        if (sent < 0)
+            return -1;
+        packet.msg_control = NULL;
+        packet.msg_controllen = 0;
+        for (size_t i = 0; i < COUNT_OF(parts) && sent > 0; i++) {
+            size_t step = SMALLER((size_t)sent, parts[i].iov_len);
+
+            parts[i].iov_base = (char *)parts[i].iov_base + step;
+            parts[i].iov_len -= step;
+            sent -= (ssize_t)step;
+        }
+    }
+    return 0;
+}
+
+int channel_send(int channel, enum message_type type, const struct schema *schema,
+                 const void *record, const int *fds, size_t fd_count)
+{
+    AUTO_BUFFER struct buffer body = { 0 };
+
+    if (schema && (buffer_reserve(&body, 1024) < 0 || record_encode(schema, record, &body) < 0))
+        return -1;
+    return channel_send_bytes(channel, type, &body, fds, fd_count);
+}
+
+static void collect_fds(struct msghdr *packet, struct message *message)
+{
+    const struct cmsghdr *part = CMSG_FIRSTHDR(packet);
+    size_t count;
+
+    if (!part || part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS)
+        return;
+    count = (part->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+    for (size_t i = 0; i < count; i++) {
+        int fd;
+
+        memcpy(&fd, CMSG_DATA(part) + i * sizeof fd, sizeof fd);
+        if (message->fd_count < MESSAGE_MAX_FDS)
+            message->fds[message->fd_count++] = fd;
+        else
+            close(fd);
+    }
+}
+
+static int receive_exactly(int channel, void *data, size_t size, struct message *message)
+{
+    struct iovec rest = { data, size };
+
+    while (rest.iov_len > 0) {
+        union control control;
+        struct msghdr packet = {
+            .msg_iov = &rest,
+            .msg_iovlen = 1,
+            .msg_control = &control,
+            .msg_controllen = sizeof control,
+        };
+        ssize_t got = recvmsg(channel, &packet, MSG_CMSG_CLOEXEC);
+
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got == 0 || (got < 0 && errno == ECONNRESET))
+            errno = EPIPE;
+        if (got <= 0)
+            return -1;
+        collect_fds(&packet, message);
+        rest.iov_base = (char *)rest.iov_base + got;
+        rest.iov_len -= (size_t)got;
+    }
+    return 0;
+}
+
+int channel_receive(int channel, size_t max_size, struct message *message)
+{
+    struct header header = { 0 };
+
+    if (receive_exactly(channel, &header, sizeof header, message) < 0)
+        return -1;
+    if (header.size > max_size) {
+        errno = EMSGSIZE;
+        return -1;
+    }
+    message->type = header.type;
+    if (buffer_reserve(&message->body, header.size) < 0 ||
+        receive_exactly(channel, message->body.data, header.size, message) < 0)
+        return -1;
+    buffer_resize(&message->body, header.size);
+    /* The kernel drops what we have no room for. The stream is still in step after this. */
+    if (message->fd_count != header.fd_count) {
+        errno = EMFILE;
+        return -1;
+    }
+    return 0;
+}
+
+int message_decode(const struct message *message, const struct schema *schema, void *record)
+{
+    return record_decode(schema, buffer_text(&message->body), message->body.size, record);
+}

@@ -1,0 +1,9 @@
+/* Finding our own helper programs. */
+#pragma once
+
+#include "nyxbox.h"
+
+/* The absolute path of the helper `name`, as a new string: the value of `variable` (which may be
+ * NULL) if that is set, else beside this program or library, or in ../libexec/nyxbox from there.
+ * Fails with NYXBOX_ERROR_BACKEND_UNAVAILABLE. */
+int helper_find(const char *name, const char *variable, char **ret_path, nyxbox_error *err);

@@ -1,0 +1,136 @@
+#include "base/path.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+
+enum { MOST_LINKS = 40 };
+
+bool path_is_within(const char *path, const char *dir)
+{
+    size_t length = strcmp(dir, "/") == 0 ? 0 : strlen(dir);
+
+    return strncmp(path, dir, length) == 0 && (path[length] == '\0' || path[length] == '/');
+}
+
+const char *path_relative(const char *path, const char *dir)
+{
+    const char *rest = path + strlen(dir);
+
+    rest += *rest == '/';
+    return *rest ? rest : ".";
+}
+
+bool path_stays_beneath(const char *path)
+{
+    if (*path == '\0' || *path == '/')
+        return false;
+    while (*path) {
+        size_t length = strcspn(path, "/");
+
+        if (length == 2 && path[0] == '.' && path[1] == '.')
+            return false;
+        path += length + (path[length] == '/');
+    }
+    return true;
+}
+
+char *path_join(const char *dir, const char *path)
+{
+    return *path == '/' ? strdup(path) : text_printf("%s/%s", strcmp(dir, "/") ? dir : "", path);
+}
+
+char *path_parent(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? strndup(path, slash == path ? 1 : (size_t)(slash - path)) : strdup(".");
+}
+
+static void drop_last_part(struct buffer *path)
+{
+    const char *slash = strrchr(buffer_text(path), '/');
+
+    if (slash)
+        buffer_resize(path, (size_t)(slash - path->data));
+}
+
+/* Appends one part to `done`. Returns 1 and the link's text if that part is a link. */
+static int step_into(struct buffer *done, const char *part, size_t length, char target[PATH_MAX])
+{
+    ssize_t size;
+
+    if (length == 0 || (length == 1 && part[0] == '.'))
+        return 0;
+    if (length == 2 && part[0] == '.' && part[1] == '.') {
+        drop_last_part(done);
+        return 0;
+    }
+    if (buffer_append_text(done, "/") < 0 || buffer_append(done, part, length) < 0)
+        return -1;
+    size = readlink(done->data, target, PATH_MAX - 1);
+    if (size < 0)
+        return errno == EINVAL ? 0 : -1;
+    target[size] = '\0';
+    return 1;
+}
+
+char *path_resolve(const char *path, struct strings *links)
+{
+    AUTO_BUFFER struct buffer done = { 0 };
+    AUTO_FREE char *spliced = NULL;
+    char target[PATH_MAX];
+
+    for (int followed = 0; *path;) {
+        size_t length = strcspn(path, "/");
+        int is_link = step_into(&done, path, length, target);
+        char *rest;
+
+        path += length + (path[length] == '/');
+        if (is_link < 0)
+            return NULL;
+        if (!is_link)
+            continue;
+        if (++followed > MOST_LINKS) {
+            errno = ELOOP;
+            return NULL;
+        }
+        if (strings_add(links, done.data) < 0 || strings_add(links, target) < 0 ||
+            !(rest = text_printf("%s/%s", target, path)))
+            return NULL;
+        drop_last_part(&done);
+        if (target[0] == '/')
+            buffer_resize(&done, 0);
+        free(spliced);
+        path = spliced = rest;
+    }
+    return done.size ? TAKE(done.data) : strdup("/");
+}
+
+char *path_in_state_home(const char *name)
+{
+    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+
+    if (state && *state == '/')
+        return text_printf("%s/nyxbox/%s", state, name);
+    if (home && *home == '/')
+        return text_printf("%s/.local/state/nyxbox/%s", home, name);
+    errno = ENOENT;
+    return NULL;
+}
+
+int path_make_folders(const char *path, unsigned mode)
+{
+    AUTO_FREE char *parent = NULL;
+
+    if (mkdir(path, (mode_t)mode) == 0 || errno == EEXIST)
+        return 0;
+    if (errno != ENOENT || !(parent = path_parent(path)) || strcmp(parent, path) == 0 ||
+        path_make_folders(parent, mode) < 0)
+        return -1;
+    return mkdir(path, (mode_t)mode) == 0 || errno == EEXIST ? 0 : -1;
+}

@@ -1,0 +1,26 @@
+/* Path names. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/list.h"
+
+/* Whether `path` is `dir` or lies beneath it. Both are canonical. */
+bool path_is_within(const char *path, const char *dir);
+/* What follows `dir` in a `path` within it: "." for `dir` itself. */
+const char *path_relative(const char *path, const char *dir);
+/* Whether `path` is relative, not empty, and has no ".." part. */
+bool path_stays_beneath(const char *path);
+/* A new string: `path` if it is absolute, else "dir/path". NULL when out of memory. */
+char *path_join(const char *dir, const char *path);
+/* A new string: `path` without its last part. NULL when out of memory. */
+char *path_parent(const char *path);
+
+/* realpath() for an absolute path, which also tells how it got there: for each link that it
+ * followed, `links` gets the link's canonical place and then its text. NULL with errno. */
+char *path_resolve(const char *path, struct strings *links);
+
+/* A new string: "nyxbox/NAME" under $XDG_STATE_HOME or its default. NULL with errno. */
+char *path_in_state_home(const char *name);
+/* mkdir -p, with `mode` for the folders that it makes. */
+int path_make_folders(const char *path, unsigned mode);

@@ -1,0 +1,248 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdint.h>
+#include <string.h>
+
+static const char base64_digits[] =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+static int refuse(int errnum)
+{
+    errno = errnum;
+    return -1;
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static size_t utf8_decode(const char *data, size_t size, uint32_t *ret)
+{
+    static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+    const unsigned char *bytes = (const unsigned char *)data;
+    size_t length;
+    uint32_t code;
+
+    if (size == 0 || (bytes[0] & 0xc0) == 0x80 || bytes[0] > 0xf4)
+        return 0;
+    length = bytes[0] < 0x80 ? 1 : bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    if (length > size)
+        return 0;
+    code = length == 1 ? bytes[0] : bytes[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3fU);
+    }
+    if (code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000))
+        return 0;
+    *ret = code;
+    return length;
+}
+
+size_t utf8_char_length(const char *data, size_t size)
+{
+    uint32_t code;
+
+    return utf8_decode(data, size, &code);
+}
+
+static size_t utf8_valid_prefix(const char *data, size_t size)
+{
+    size_t done = 0, length;
+
+    while (done < size && (length = utf8_char_length(data + done, size - done)) > 0)
+        done += length;
+    return done;
+}
+
+bool utf8_is_valid(const char *data, size_t size)
+{
+    return utf8_valid_prefix(data, size) == size;
+}
+
+int utf8_append_lossy(struct buffer *into, const char *data, size_t size)
+{
+    for (;;) {
+        size_t valid = utf8_valid_prefix(data, size);
+
+        if (buffer_append(into, data, valid) < 0)
+            return -1;
+        if (valid == size)
+            return 0;
+        if (buffer_append_text(into, "\xef\xbf\xbd") < 0)
+            return -1;
+        data += valid + 1;
+        size -= valid + 1;
+    }
+}
+
+static int utf8_append_code(struct buffer *into, uint32_t code)
+{
+    static const unsigned char lead[] = { 0, 0, 0xc0, 0xe0, 0xf0 };
+    size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    unsigned char bytes[4];
+
+    for (size_t i = length - 1; i > 0; i--, code >>= 6)
+        bytes[i] = (unsigned char)(0x80 | (code & 0x3f));
+    bytes[0] = (unsigned char)(lead[length] | code);
+    return buffer_append(into, bytes, length);
+}
+
+/* `high` is the index of the high byte within each unit. */
+static int utf16_append(struct buffer *into, const unsigned char *bytes, size_t size, size_t high)
+{
+    uint32_t first_half = 0;
+
+    for (size_t i = 0; i + 1 < size; i += 2) {
+        uint32_t code = (uint32_t)bytes[i + high] << 8 | bytes[i + 1 - high];
+
+        if (((code & 0xfc00) == 0xdc00) != (first_half != 0))
+            return refuse(EILSEQ);
+        if ((code & 0xfc00) == 0xd800) {
+            first_half = code;
+            continue;
+        }
+        if (first_half)
+            code = 0x10000 + ((first_half & 0x3ff) << 10) + (code & 0x3ff);
+        first_half = 0;
+        if ((i > 0 || code != 0xfeff) && utf8_append_code(into, code) < 0)
+            return -1;
+    }
+    return first_half || size % 2 ? refuse(EILSEQ) : 0;
+}
+
+int text_append_decoded(struct buffer *into, const char *data, size_t size)
+{
+    const unsigned char *b = (const unsigned char *)data;
+
+    if (size >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0)
+        return buffer_append(into, data + 3, size - 3);
+    /* Without a mark, UTF-16 shows by the zero byte in its first, ASCII, character. */
+    if (size >= 2 && ((b[0] == 0xff && b[1] == 0xfe) || (b[0] != 0 && b[1] == 0)))
+        return utf16_append(into, b, size, 1);
+    if (size >= 2 && ((b[0] == 0xfe && b[1] == 0xff) || (b[0] == 0 && b[1] != 0)))
+        return utf16_append(into, b, size, 0);
+    return buffer_append(into, data, size);
+}
+
+int base64_encode(struct buffer *into, const char *data, size_t size)
+{
+    for (size_t i = 0; i < size; i += 3) {
+        size_t present = SMALLER(size - i, 3);
+        char group[] = "====";
+        uint32_t bits = 0;
+
+        for (size_t j = 0; j < present; j++)
+            bits |= (uint32_t)(unsigned char)data[i + j] << (16 - 8 * j);
+        for (size_t j = 0; j <= present; j++)
+            group[j] = base64_digits[bits >> (18 - 6 * j) & 63];
+        if (buffer_append(into, group, 4) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int base64_decode(struct buffer *into, const char *text, size_t size)
+{
+    unsigned bits = 0, held = 0, padding = 0;
+
+    for (size_t i = 0; i < size; i++) {
+        const char *digit = text[i] ? strchr(base64_digits, text[i]) : NULL;
+        unsigned char byte;
+
+        if (text[i] == '\n' || text[i] == '\r' || (text[i] == '=' && ++padding <= held / 2))
+            continue;
+        if (!digit || padding)
+            return refuse(EINVAL);
+        bits = (bits << 6 | (unsigned)(digit - base64_digits)) & 0xffff;
+        held += 6;
+        if (held < 8)
+            continue;
+        held -= 8;
+        byte = (unsigned char)(bits >> held);
+        if (buffer_append(into, &byte, 1) < 0)
+            return -1;
+    }
+    return held == 6 ? refuse(EINVAL) : 0;
+}
+
+static bool is_safe_to_show(uint32_t code, bool keep_lines)
+{
+    if (code == '\n' || code == '\t')
+        return keep_lines;
+    return code >= 0x20 && !(code >= 0x7f && code < 0xa0) && !(code >= 0x202a && code <= 0x202e) &&
+           !(code >= 0x2066 && code <= 0x2069);
+}
+
+int text_append_escaped(struct buffer *into, const char *data, size_t size, bool keep_lines)
+{
+    int r = buffer_reserve(into, size);
+
+    for (size_t i = 0; r == 0 && i < size;) {
+        uint32_t code = 0;
+        size_t length = utf8_decode(data + i, size - i, &code);
+
+        if (length > 0 && is_safe_to_show(code, keep_lines)) {
+            r = buffer_append(into, data + i, length);
+            i += length;
+        } else {
+            r = buffer_printf(into, "\\x%02x", (unsigned char)data[i++]);
+        }
+    }
+    return r;
+}
+
+int text_append_shell_word(struct buffer *into, const char *word)
+{
+    bool plain = *word != '\0';
+
+    for (const char *c = word; *c; c++)
+        plain = plain && (strchr(base64_digits, *c) || strchr("_-.,:=@%", *c));
+    if (plain)
+        return buffer_append_text(into, word);
+    if (buffer_append_text(into, "'") < 0)
+        return -1;
+    for (const char *c = word; *c; c++)
+        if ((*c == '\'' ? buffer_append_text(into, "'\\''") : buffer_append(into, c, 1)) < 0)
+            return -1;
+    return buffer_append_text(into, "'");
+}
+
+enum { LONGEST_NAME = 63 };
+
+static size_t edit_distance(const char *a, const char *b)
+{
+    size_t a_length = strnlen(a, LONGEST_NAME), b_length = strnlen(b, LONGEST_NAME);
+    size_t row[LONGEST_NAME + 1];
+
+    for (size_t j = 0; j <= LONGEST_NAME; j++)
+        row[j] = j;
+    for (size_t i = 1; i <= a_length; i++) {
+        size_t diagonal = row[0]++;
+
+        for (size_t j = 1; j <= b_length; j++) {
+            bool same = tolower((unsigned char)a[i - 1]) == tolower((unsigned char)b[j - 1]);
+            size_t replaced = diagonal + !same, shifted = SMALLER(row[j], row[j - 1]) + 1;
+
+            diagonal = row[j];
+            row[j] = SMALLER(replaced, shifted);
+        }
+    }
+    return row[b_length];
+}
+
+void suggestion_offer(struct suggestion *suggestion, const char *candidate)
+{
+    /* A name that only lacks its unit or prefix ("memory" for "memory_bytes") is very near. */
+    bool is_part = strlen(suggestion->name) >= 3 && strstr(candidate, suggestion->name);
+    size_t distance = is_part ? 1 : edit_distance(suggestion->name, candidate);
+
+    if (!suggestion->best || distance < suggestion->distance) {
+        suggestion->best = candidate;
+        suggestion->distance = distance;
+    }
+}

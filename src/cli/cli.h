@@ -1,0 +1,48 @@
+/* What the commands share. A command NAME is the file commands/NAME.c, which defines
+ * `const struct command command_NAME`; the build lists them. */
+#pragma once
+
+#include "core/options.h"
+
+enum { EXIT_OWN_FAILURE = 125 };
+
+/* One of a command's own flags. A table of them ends with a zeroed entry. */
+struct flag {
+    const char *name;     /* without its dashes */
+    const char *argument; /* its name in the help, or NULL if it takes none */
+    const char *help;
+};
+
+struct arguments {
+    nyxbox_opts *opts;    /* the run options, if the command takes them */
+    struct strings flags; /* NAME=VALUE for each of the command's own flags, in order */
+    struct strings operands;
+};
+
+struct command {
+    const char *name, *usage, *summary;
+    const char *description; /* a paragraph for the help and the man page, or NULL */
+    const struct flag *flags;
+    const char *const *subcommands; /* for completions; NULL, or ends with it */
+    bool takes_run_options;         /* over the library's defaults; see opts_is_given() */
+    bool ends_at_operand;           /* the first operand starts a command line of its own */
+    int (*run)(struct arguments *arguments); /* returns the exit status */
+};
+
+/* The last value of one of the command's own flags: "" if it takes none, NULL if not given. */
+const char *flag_value(const struct arguments *arguments, const char *name);
+/* Gives options what `nyxbox run` has by default: the current folder, toolchains, no timeout. */
+int apply_flag_defaults(nyxbox_opts *opts, nyxbox_error *err);
+
+/* Prints "nyxbox: " and a line to standard error, with control characters escaped. */
+void say(const char *format, ...) PRINTF_LIKE(1);
+/* Says the error, and with --json also prints it on standard output. Returns the exit status. */
+int report_error(const struct arguments *arguments, const nyxbox_error *err);
+/* Writes a line, and frees it. NULL stands for lack of memory. Says why it failed. */
+int print_line(int fd, char *line);
+
+/* From now on SIGINT, SIGTERM, SIGHUP and SIGQUIT, unless ignored, make the returned descriptor
+ * readable instead of ending the program. Returns -1 on failure. */
+int cancel_signals_catch(void);
+/* The first such signal that arrived, or 0. */
+int cancel_signal(void);

@@ -1,0 +1,33 @@
+/* The one way in and out for JSON. Errors in input are NYXBOX_ERROR_CONFIG. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/buffer.h"
+#include "nyxbox.h"
+
+#define AUTO_JSON CLEANUP(json_decrefp)
+
+/* Parses one value. A byte-order mark and UTF-16 are fine, and strings may hold NUL; a repeated
+ * key or nesting past 64 levels is not. A syntax error gives its line and column. */
+int json_read(const char *text, size_t size, json_t **ret, nyxbox_error *err);
+/* One line without its newline, as a new string; NULL if `value` is NULL or memory ran out. */
+char *json_write(const json_t *value);
+
+/* A string from any bytes, with U+FFFD for what is not UTF-8; null for NULL. */
+json_t *json_lossy(const char *text);
+/* Sets `key` to the bytes as text and, unless they are UTF-8, KEY_base64 to them exactly. */
+int json_set_bytes(json_t *object, const char *key, const char *data, size_t size);
+
+/* In the next three, `where` is the path of the value for messages, such as "spec.setup[1]". */
+
+/* Fails, suggesting the nearest, on a key that is not in `known`, which ends with NULL. `where`
+ * is "" at the top. */
+int json_check_keys(json_t *object, const char *const *known, const char *where, nyxbox_error *err);
+/* The text of a string that holds no NUL, or NULL. */
+const char *json_text(const json_t *value, const char *where, nyxbox_error *err);
+/* Reads `key` or KEY_base64 of an object. Returns 1 if one was there, 0 if neither, or -1. */
+int json_get_bytes(const json_t *object, const char *key, const char *where, struct buffer *into,
+                   nyxbox_error *err);
+/* "a string", "an array" and so on. */
+const char *json_kind(const json_t *value);

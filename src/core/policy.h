@@ -1,0 +1,32 @@
+/* Options become one policy, in steps. A backend then accepts it, adds to it, or refuses it. */
+#pragma once
+
+#include "core/options.h"
+
+struct policy {
+    const nyxbox_opts *opts;
+    struct plan plan;
+    struct strings refusals, warnings;
+    struct strings hints; /* warnings that matter only if the child fails */
+};
+
+/* Runs every step for `backend`. The caller frees the policy, even after a failure. */
+int policy_build(struct policy *policy, const nyxbox_opts *opts, nyxbox_backend backend,
+                 nyxbox_error *err);
+void policy_free(struct policy *policy);
+
+/* Adds a rule for a path that is absolute and canonical. Fails only for lack of memory. */
+int policy_add_rule(struct policy *policy, const char *path, enum access access);
+/* Recreates, for the child, the links that path_resolve() listed. */
+int policy_add_links(struct policy *policy, const struct strings *links);
+/* Whether a child with these grants could have written at a canonical path. */
+bool policy_child_can_write(const struct policy *policy, const char *path);
+
+/* The steps, in order, after the basic options. The workspace is settled by the second. */
+int policy_changes(struct policy *policy, nyxbox_error *err);
+int policy_workspace(struct policy *policy, nyxbox_error *err);
+int policy_paths(struct policy *policy, nyxbox_error *err);
+int policy_git_guard(struct policy *policy, nyxbox_error *err);
+int policy_toolchains(struct policy *policy, nyxbox_error *err);
+int policy_network(struct policy *policy, nyxbox_error *err);
+int policy_services(struct policy *policy, nyxbox_error *err);
