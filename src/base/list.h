@@ -17,8 +17,8 @@
 #define LIST_ADD(list) \
     ((__typeof__((list)->items))list_grow(&(list)->items, &(list)->count, sizeof *(list)->items))
 
-#define LIST_EACH(item, list)                             \
-    for (__typeof__((list)->items)(item) = (list)->items; \
+#define LIST_EACH(item, list)                                \
+    for (__typeof__(*(list)->items) *(item) = (list)->items; \
          (item) && (item) < (list)->items + (list)->count; (item)++)
 
 void *list_grow(void *items_pointer, size_t *count, size_t item_size);
