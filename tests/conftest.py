@@ -33,6 +33,14 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_configure():
+    """Puts the tools that `make test-all` takes from conda-forge last on PATH."""
+    script = folders.REPOSITORY / "scripts/tools-folder.sh"
+    tools = os.environ["NYXBOX_TOOLS"] = subprocess.check_output([script], text=True).strip()
+    if os.path.isdir(tools) and f"{tools}/bin" not in os.environ["PATH"].split(":"):
+        os.environ["PATH"] += f":{tools}/bin"
+
+
 def pytest_generate_tests(metafunc):
     """A test can choose its own: parametrize("backend", ["birdcage"], indirect=True)."""
     chosen = set()
@@ -49,6 +57,13 @@ def pytest_generate_tests(metafunc):
 def build():
     """The build folder."""
     return (folders.REPOSITORY / os.environ.get("NYXBOX_BUILD", "build")).resolve()
+
+
+@pytest.fixture(scope="session")
+def sanitized(build):
+    """Whether the build has sanitizers, and so is dynamic, larger and slower."""
+    cache = (build / "CMakeCache.txt").read_text().splitlines()
+    return "NYXBOX_SANITIZE:STRING=" not in cache
 
 
 @pytest.fixture(scope="session")

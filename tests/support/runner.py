@@ -86,7 +86,8 @@ class Nyxbox:
         """Leaves out the developer's own toolchains, which another user cannot reach."""
         home = os.path.expanduser("~") + "/"
         folders = os.environ.get("PATH", os.defpath).split(":")
-        return ":".join(folder for folder in folders if not folder.startswith(home))
+        tools = os.environ["NYXBOX_TOOLS"] + "/bin"
+        return ":".join(path for path in folders if path == tools or not path.startswith(home))
 
     def spawn(self, argv, *, env=None, **keywords):
         """Starts any program as the test's user. It is killed when the test ends."""

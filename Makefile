@@ -1,0 +1,54 @@
+# A front for CMake. docs/testing.md describes the targets.
+
+BUILD ?= build
+CMAKE_FLAGS ?=
+PYTEST_FLAGS ?=
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+# Debian's Python packages belong to Debian's interpreter, which need not be first on PATH.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+
+export NYXBOX_BUILD := $(abspath $(BUILD))
+MAKEFLAGS += --no-print-directory
+
+compile = scripts/build.sh $(BUILD) $(JOBS) $(CMAKE_FLAGS)
+pytest = $(PYTHON) -m pytest -q -n $(JOBS) $(PYTEST_FLAGS)
+
+.PHONY: all deps demo test-programs test test-all lint bench install clean
+.NOTPARALLEL:
+
+all:
+	@$(compile)
+
+deps:
+	@scripts/install-packages.sh build
+
+demo: deps all
+	@scripts/demo.sh $(BUILD)/nyxbox
+
+test-programs:
+	@scripts/install-packages.sh build test
+	@$(compile) -DNYXBOX_TESTS=ON
+
+test: test-programs
+	cd $(BUILD) && ctest -j $(JOBS) --output-on-failure
+	$(pytest) -m 'not slow'
+
+# The slow suites boot machines and engines once for each file, so a file stays on one worker.
+test-all: test
+	@scripts/install-packages.sh --all
+	@$(compile) -DNYXBOX_TESTS=ON
+	$(pytest) -m slow --dist loadfile
+
+lint:
+	@scripts/install-packages.sh build test lint
+	@scripts/lint.sh
+
+bench: test-programs
+	@scripts/install-packages.sh bench
+	$(PYTHON) -m bench $(BENCH_FLAGS)
+
+install: all
+	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))
+
+clean:
+	rm -rf $(BUILD)

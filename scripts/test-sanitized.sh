@@ -1,0 +1,22 @@
+#!/bin/sh
+# Usage: test-sanitized.sh [PYTEST_FLAG...]
+# `make test` under AddressSanitizer and UBSan, in a build folder of its own.
+set -eu
+cd "$(dirname "$0")/.."
+reports=$(mktemp -d /tmp/nyxbox-sanitizer.XXXXXX)
+trap 'rm -rf "$reports"' EXIT
+chmod 1777 "$reports"
+
+# A report goes to a file, so that it counts even when a test expected the program to fail.
+export ASAN_OPTIONS="log_path=$reports/asan"
+export UBSAN_OPTIONS="log_path=$reports/ubsan:print_stacktrace=1"
+status=0
+make test BUILD=build-asan PYTEST_FLAGS="$*" \
+    CMAKE_FLAGS="${CMAKE_FLAGS-} -DNYXBOX_SANITIZE=address,undefined" || status=$?
+for report in "$reports"/*; do
+    if [ -f "$report" ]; then
+        cat "$report"
+        status=1
+    fi
+done
+exit "$status"
