@@ -50,6 +50,8 @@ def pytest_generate_tests(metafunc):
     for name in ("backend", "user"):
         if name in metafunc.fixturenames and name not in chosen:
             values = metafunc.config.getoption(f"--{name}s").split(",")
+            if metafunc.definition.get_closest_marker("confined"):
+                values = [value for value in values if value != "process"]
             metafunc.parametrize(name, values, indirect=True)
 
 

@@ -63,6 +63,7 @@ class Nyxbox:
         self.children = programs / "children"
         self.flags = list(flags)
         self.prefix = []
+        self.popen_arguments = user.popen_arguments
         self.mark = "mark" + secrets.token_hex(8)
         self.hand_over = True
         self._started = []
@@ -101,7 +102,7 @@ class Nyxbox:
             "stderr": subprocess.PIPE,
             "cwd": self.workspace,
             "env": {name: value for name, value in environment.items() if value is not None},
-            **self.user.popen_arguments,
+            **self.popen_arguments,
         }
         words = [str(word) if isinstance(word, (int, float)) else word for word in argv]
         process = subprocess.Popen(words, **{**defaults, **keywords})

@@ -1,0 +1,148 @@
+"""Limits hold for the whole tree. Each child stops by itself a little beyond its limit."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from support import need
+
+MIB = 1 << 20
+UNTIL_STOPPED = 20_000  # how long, in ms, a child that is over its limit waits to be noticed
+A_FEW_SAMPLES = 200
+
+
+def act(nyxbox, flags, *arguments):
+    return nyxbox.json(*flags.split(), *nyxbox.child("actor", *arguments, nyxbox.mark))
+
+
+def assert_ended_by(result, limit):
+    assert (result["limit"], result["status"], result["signal"]) == (limit, "signaled", 9), result
+    assert (result.returncode, result["contained"]) == (137, True)
+    assert "survived" not in result["stdout"]
+    assert result["accounting"] in ("cgroup", "sampled")
+
+
+def assert_survived(result):
+    assert (result.ok(), result["limit"]) == ("survived\n", None)
+
+
+@pytest.mark.parametrize(
+    "role",
+    [("hold", 1, 96), ("hold", 6, 16), ("hold-shared", 96)],
+    ids=["one-process", "whole-tree", "shared"],
+)
+def test_memory(nyxbox, role):
+    assert_ended_by(act(nyxbox, "--memory 48M", *role, UNTIL_STOPPED), "memory")
+
+
+def test_memory_within_the_limit(nyxbox):
+    result = act(nyxbox, "--memory 128M", "hold", 2, 24, A_FEW_SAMPLES)
+    assert_survived(result)
+    assert 24 * MIB <= result["peak_memory_bytes"] <= 128 * MIB
+
+
+def test_memory_that_forks_share_counts_once(nyxbox):
+    assert_survived(act(nyxbox, "--memory 96M", "share", 8, 32, A_FEW_SAMPLES))
+
+
+def test_address_space_is_not_memory(nyxbox):
+    assert_survived(act(nyxbox, "--memory 48M", "reserve", 1024, A_FEW_SAMPLES))
+
+
+def test_the_page_cache_is_not_fatal(nyxbox):
+    script = "head -c 64M /dev/zero >big && cat big >/dev/null && echo survived"
+    assert_survived(nyxbox.sh(script, "--memory", "48M"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [("node", "-p", "'started'"), ("java", "-XX:TieredStopAtLevel=1", "--version")],
+    ids=["node", "java"],
+)
+def test_runtimes_start_under_512m(nyxbox, backend, command):
+    if backend not in ("process", "birdcage"):
+        pytest.skip("it takes the host's programs")
+    program = need(command[0], shutil.which(command[0], path=nyxbox.env["PATH"]))
+    expected = subprocess.check_output([program, *command[1:]], text=True)
+    result = nyxbox.json("--memory", "512M", *command)
+    assert (result.ok(), result["limit"]) == (expected, None)
+
+
+@pytest.mark.parametrize("kind", ["processes", "threads"])
+def test_pids(nyxbox, kind):
+    result = act(nyxbox, "--pids 16", "multiply", kind, 64, UNTIL_STOPPED)
+    assert result["limit"] == "pids", result
+    if result["status"] == "exited":
+        assert (result["stdout"], result["exit_code"]) == ("15\n", 1)
+    else:
+        assert_ended_by(result, "pids")
+
+
+@pytest.mark.parametrize("kind", ["processes", "threads"])
+def test_pids_count_none_of_nyxbox(nyxbox, kind):
+    result = act(nyxbox, "--pids 16", "multiply", kind, 15, A_FEW_SAMPLES)
+    assert (result.ok(), result["limit"]) == ("15\n", None)
+
+
+def test_pids_that_have_ended_do_not_count(nyxbox):
+    assert_survived(act(nyxbox, "--pids 4", "burn", 40, 1, 0))
+
+
+@pytest.mark.parametrize(
+    "role",
+    [("burn", 1, 1, 5000), ("burn", 1, 40, 100), ("burn", 250, 1, 20)],
+    ids=["one-process", "side-by-side", "one-after-another"],
+)
+def test_cpu_time(nyxbox, role):
+    result = act(nyxbox, "--cpu-time 150ms", *role)
+    assert_ended_by(result, "cpu_time")
+    assert result["cpu_ms"] >= 120
+
+
+def test_cpu_time_of_children_that_nobody_reaps(nyxbox):
+    assert_ended_by(act(nyxbox, "--cpu-time 150ms", "burn-unreaped", 50, 1, 100), "cpu_time")
+
+
+def test_sleep_is_not_cpu_time(nyxbox):
+    assert_survived(nyxbox.sh("sleep 0.4; echo survived", "--cpu-time", "300ms"))
+
+
+def test_the_figures_cover_descendants(nyxbox):
+    assert act(nyxbox, "", "burn", 1, 2, 30)["cpu_ms"] >= 50
+    assert act(nyxbox, "", "hold", 1, 32, 0)["peak_memory_bytes"] >= 32 * MIB
+
+
+def test_the_figures_leave_out_nyxbox(nyxbox):
+    result = nyxbox.json("--max-output", "32M", "sh", "-c", "yes | head -c 24M")
+    assert result["peak_memory_bytes"] < 16 * MIB
+
+
+@pytest.mark.parametrize(
+    "folder, flags",
+    [
+        ("$TMPDIR", []),
+        ("$HOME", []),
+        (".", ["--snapshot"]),
+        (".", ["--snapshot", "--snapshot-mode", "copy"]),
+    ],
+    ids=["tmp", "home", "snapshot", "copy"],
+)
+def test_scratch(nyxbox, folder, flags):
+    script = f'head -c 16M /dev/zero >"{folder}/big" && sleep 20'
+    result = nyxbox.sh(script, "--scratch", "4M", *flags)
+    assert result["limit"] == "scratch", result
+    assert re.search("No space|quota", result["stderr"]) or result["signal"] == 9
+
+
+def test_scratch_is_one_budget(nyxbox):
+    script = 'for d in "$TMPDIR" "$HOME" .; do head -c 3M /dev/zero >"$d/f" || exit; done; sleep 20'
+    assert nyxbox.sh(script, "--scratch", "7M", "--snapshot")["limit"] == "scratch"
+
+
+@pytest.mark.parametrize("flags", [[], ["--snapshot"], ["--snapshot", "--snapshot-mode", "copy"]])
+def test_the_workspaces_own_files_are_not_scratch(nyxbox, flags):
+    (nyxbox.workspace / "big").write_bytes(b"x" * (8 * MIB))
+    script = 'head -c 1M big >"$TMPDIR/small" && sleep 0.2 && echo survived'
+    assert_survived(nyxbox.sh(script, "--scratch", "4M", *flags))
