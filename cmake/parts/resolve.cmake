@@ -1,0 +1,4 @@
+# Looks names up for --allow-host. It is dynamic, because the host's name services are.
+
+add_executable(nyxbox-resolve src/shim/resolve/main.c)
+target_link_libraries(nyxbox-resolve PRIVATE nyxbox_base)

@@ -1,0 +1,54 @@
+/* The gateway's insides: one connection, from its arrival to its end. */
+#pragma once
+
+#include "shim/net/dial.h"
+#include "shim/net/gateway.h"
+#include "shim/net/handshake.h"
+#include "shim/net/relay.h"
+#include "shim/net/resolver.h"
+
+struct gateway {
+    struct loop *loop;
+    const struct network_plan *network;
+    LIST(struct host) grants;
+    bool grants_every_host;
+    struct strings *refusals;
+    size_t refusal_count;
+    struct resolver resolver;
+    struct relay_pool pool;
+    TAILQ_HEAD(, connection) connections;
+    size_t count, capacity;
+};
+
+enum stage {
+    STAGE_HANDSHAKE, /* with the proxy, or being turned away by it */
+    STAGE_DIALING,   /* for a forward */
+    STAGE_ASKED, /* dialing before the child connects; `child` is where init awaits the answer */
+    STAGE_HELD,  /* until the ticket is claimed */
+    STAGE_RELAYING,
+};
+
+struct connection {
+    struct gateway *gateway;
+    TAILQ_ENTRY(connection) link;
+    enum stage stage;
+    struct watch child; /* until the relay takes it */
+    int held_fd;
+    uint64_t ticket;
+    struct handshake handshake;
+    struct lookup lookup;
+    struct dial dial;
+    struct relay relay;
+};
+
+/* Takes `fd`. NULL when there is no room, and the child then sees a reset. */
+struct connection *connection_new(struct gateway *gateway, enum stage stage, int fd);
+/* Ends it at any stage. */
+void connection_free(struct connection *connection);
+/* Takes `host_fd` and starts to relay. It may free the connection. */
+void connection_relay(struct connection *connection, int host_fd);
+/* Adds a line to the run's refusals, unless it is there already or there are too many. */
+void gateway_note_refusal(struct gateway *gateway, const char *line);
+
+/* Serves a new connection to the proxy. It may free the connection. */
+void proxy_serve(struct connection *connection);

@@ -1,0 +1,218 @@
+#include "shim/net/gateway.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "shim/net/arrival.h"
+#include "shim/net/connection.h"
+#include "shim/net/sockets.h"
+
+/* For the rest of the supervisor, the relay's pipes and the resolver. */
+#define SPARE_DESCRIPTORS 128
+/* A connection has two sockets. Behind a tunnel, the supervisor holds the far end of one too. */
+#define DESCRIPTORS_EACH 3
+
+static void forward_dialed(struct dial *dial, int fd, int errnum)
+{
+    (void)errnum;
+    if (fd < 0)
+        connection_free(dial->owner);
+    else
+        connection_relay(dial->owner, fd);
+}
+
+static bool parse_address(const char *text, struct address *ret)
+{
+    struct host host;
+
+    if (host_parse(text, strlen(text), &host) || host.kind != HOST_ADDRESS || !host.address.port)
+        return false;
+    *ret = host.address;
+    return true;
+}
+
+static bool aim_at_forward(struct dial *dial, const struct forward *forward, bool ipv6)
+{
+    if (!forward->target) {
+        /* Both families accepted the child, so it cannot know to try the other one itself. */
+        dial->addresses[dial->count++] = address_loopback(ipv6, forward->port);
+        dial->addresses[dial->count++] = address_loopback(!ipv6, forward->port);
+        return true;
+    }
+    if (forward->target[0] != '/')
+        return parse_address(forward->target, &dial->addresses[dial->count++]);
+    dial->path = forward->target;
+    return true;
+}
+
+static void accept_forward(struct gateway *gateway, const struct address *address, int *fd)
+{
+    const struct forward *forward = network_forward(gateway->network, address->port);
+    struct connection *connection;
+
+    if (!forward || !(connection = connection_new(gateway, STAGE_DIALING, fd_release(fd))))
+        return;
+    connection->dial.done = forward_dialed;
+    if (aim_at_forward(&connection->dial, forward, !address_is_ipv4(address)))
+        dial_start(&connection->dial, gateway->loop);
+    else
+        connection_free(connection);
+}
+
+static void accept_proxy(struct gateway *gateway, int *fd)
+{
+    struct connection *connection;
+
+    if (gateway->network->hosts.count > 0 &&
+        (connection = connection_new(gateway, STAGE_HANDSHAKE, fd_release(fd))))
+        proxy_serve(connection);
+}
+
+static void ask_dialed(struct dial *dial, int fd, int errnum)
+{
+    struct connection *connection = dial->owner;
+
+    (void)errnum;
+    connection->stage = STAGE_HELD;
+    connection->held_fd = fd;
+    if (fd < 0 || send(connection->child.fd, "y", 1, 0) != 1)
+        connection_free(connection);
+    else
+        fd_drop(&connection->child.fd);
+}
+
+static void accept_ask(struct gateway *gateway, const struct address *address, uint64_t ticket,
+                       int *fd)
+{
+    struct connection *connection;
+
+    if (!gateway->network->loopback || !address_is_loopback(address) ||
+        !(connection = connection_new(gateway, STAGE_ASKED, fd_release(fd))))
+        return;
+    connection->ticket = ticket;
+    connection->dial.addresses[connection->dial.count++] = *address;
+    connection->dial.done = ask_dialed;
+    dial_start(&connection->dial, gateway->loop);
+}
+
+static void accept_claim(struct gateway *gateway, uint64_t ticket, int *fd)
+{
+    struct connection *connection = TAILQ_FIRST(&gateway->connections);
+
+    while (connection && (connection->stage != STAGE_HELD || connection->ticket != ticket))
+        connection = TAILQ_NEXT(connection, link);
+    if (!connection)
+        return;
+    connection->child.fd = fd_release(fd);
+    if (connection->child.fd < 0)
+        connection_free(connection);
+    else
+        connection_relay(connection, fd_release(&connection->held_fd));
+}
+
+static bool prepare_socket(int fd)
+{
+    int type = 0;
+    socklen_t size = sizeof type;
+
+    return getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &size) == 0 && type == SOCK_STREAM &&
+           fd_set_nonblocking(fd, true) == 0;
+}
+
+void gateway_accept(struct gateway *gateway, struct message *message)
+{
+    CLEANUP(socket_reset) int fd = message->fd_count == 1 ? fd_release(&message->fds[0]) : -1;
+    struct arrival arrival = { 0 };
+    struct address address;
+
+    if (fd >= 0 && !prepare_socket(fd))
+        fd_drop(&fd);
+    if (message_decode(message, &arrival_schema, &arrival) < 0 ||
+        !parse_address(arrival.address, &address))
+        return;
+    if (arrival.kind == ARRIVAL_CLAIM)
+        accept_claim(gateway, arrival.ticket, &fd);
+    else if (fd >= 0 && arrival.kind == ARRIVAL_FORWARD)
+        accept_forward(gateway, &address, &fd);
+    else if (fd >= 0 && arrival.kind == ARRIVAL_PROXY)
+        accept_proxy(gateway, &fd);
+    else if (fd >= 0 && arrival.kind == ARRIVAL_ASK)
+        accept_ask(gateway, &address, arrival.ticket, &fd);
+}
+
+static bool has_bytes_for_host(const struct gateway *gateway)
+{
+    for (const struct connection *connection = TAILQ_FIRST(&gateway->connections); connection;
+         connection = TAILQ_NEXT(connection, link))
+        if (connection->stage == STAGE_DIALING ||
+            (connection->stage == STAGE_RELAYING && !connection->relay.ends[RELAY_CHILD].done))
+            return true;
+    return false;
+}
+
+static void set_flag(struct timer *timer)
+{
+    *(bool *)timer->owner = true;
+}
+
+void gateway_drain(struct gateway *gateway, uint64_t timeout_ms)
+{
+    bool expired = false;
+    struct timer timer = { set_flag, &expired };
+
+    loop_set_timer(gateway->loop, &timer, clock_after_ms(timeout_ms));
+    while (!expired && has_bytes_for_host(gateway) && loop_step(gateway->loop) == 0)
+        continue;
+    loop_set_timer(gateway->loop, &timer, UINT64_MAX);
+}
+
+static int read_grants(struct gateway *gateway)
+{
+    LIST_EACH (text, &gateway->network->hosts) {
+        struct host grant, *slot;
+
+        gateway->grants_every_host |= strcmp(*text, HOST_EVERY) == 0;
+        if (host_parse_grant(*text, &grant))
+            continue;
+        if (!(slot = LIST_ADD(&gateway->grants)))
+            return -1;
+        *slot = grant;
+    }
+    return 0;
+}
+
+struct gateway *gateway_new(struct loop *loop, const struct network_plan *network,
+                            struct strings *refusals)
+{
+    size_t descriptors =
+        descriptors_raise_limit(GATEWAY_MAX_CONNECTIONS * DESCRIPTORS_EACH + SPARE_DESCRIPTORS);
+    struct gateway *gateway = calloc(1, sizeof *gateway);
+
+    if (!gateway)
+        return NULL;
+    gateway->loop = gateway->pool.loop = loop;
+    gateway->network = network;
+    gateway->refusals = refusals;
+    gateway->capacity =
+        (descriptors - SMALLER(SPARE_DESCRIPTORS, descriptors / 2)) / DESCRIPTORS_EACH;
+    TAILQ_INIT(&gateway->connections);
+    resolver_init(&gateway->resolver, loop, network->resolver);
+    if (read_grants(gateway) < 0) {
+        gateway_free(gateway);
+        return NULL;
+    }
+    return gateway;
+}
+
+void gateway_free(struct gateway *gateway)
+{
+    if (!gateway)
+        return;
+    while (!TAILQ_EMPTY(&gateway->connections))
+        connection_free(TAILQ_FIRST(&gateway->connections));
+    resolver_close(&gateway->resolver);
+    relay_pool_free(&gateway->pool);
+    free(gateway->grants.items);
+    free(gateway);
+}

@@ -1,0 +1,11 @@
+/* What init can learn of the sockets in its network namespace. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/address.h"
+
+/* A number that names descriptor `fd` of thread `pid` if that is a TCP socket, else 0. */
+uint64_t inspect_tcp_socket(pid_t pid, int fd);
+/* Whether a connection to that loopback address would find a listener. */
+bool inspect_has_listener(const struct address *address);
