@@ -239,6 +239,9 @@ int nyxbox_wait(nyxbox_sandbox *sandbox, nyxbox_outcome **ret, nyxbox_error *err
  * child, and from another thread. Follow it with nyxbox_wait() for the outcome, or with
  * nyxbox_run() to drop the outcome and start again. */
 int nyxbox_kill(nyxbox_sandbox *sandbox, nyxbox_error *err);
+/* While nyxbox_run() or nyxbox_wait() blocks, `fd` becoming readable acts as nyxbox_kill(). It is
+ * never read, so a signal handler can cancel by writing to a pipe. -1 stops that. */
+void nyxbox_sandbox_set_cancel_fd(nyxbox_sandbox *sandbox, int fd);
 /* The streams of the last child waited for. They stay valid until the next nyxbox_run(). */
 int nyxbox_logs(nyxbox_sandbox *sandbox, nyxbox_bytes *ret_stdout, nyxbox_bytes *ret_stderr,
                 nyxbox_error *err);

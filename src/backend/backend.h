@@ -19,5 +19,8 @@ struct backend {
     int (*probe)(nyxbox_error *why_not);
 };
 
+/* For a backend that runs on the host's own files and kernel. */
+int backend_refuse_image(const struct plan *plan, const struct request *request, nyxbox_error *err);
+
 extern const struct backend backend_process, backend_birdcage, backend_docker, backend_libkrun,
     backend_firecracker, backend_qemu;

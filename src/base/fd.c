@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 void fds_drop(int *fds, size_t count)
 {
@@ -23,6 +24,13 @@ bool fd_is_readable(int fd)
     struct pollfd watched = { .fd = fd, .events = POLLIN };
 
     return poll(&watched, 1, 0) > 0;
+}
+
+size_t fd_unread_bytes(int fd)
+{
+    int count = 0;
+
+    return ioctl(fd, FIONREAD, &count) < 0 ? 0 : (size_t)count;
 }
 
 int fd_write_all(int fd, const void *data, size_t size)

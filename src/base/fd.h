@@ -44,6 +44,8 @@ void fds_drop(int *fds, size_t count);
 int fd_set_nonblocking(int fd, bool on);
 /* Whether a read would return at once. False for -1. */
 bool fd_is_readable(int fd);
+/* How many bytes wait in a pipe or socket; 0 on failure. */
+size_t fd_unread_bytes(int fd);
 /* Writes everything, waiting if `fd` is nonblocking and full. */
 int fd_write_all(int fd, const void *data, size_t size);
 /* Appends to `into` until the end of the file, or until `limit` bytes were appended. */

@@ -47,6 +47,8 @@ static const struct field plan_fields[] = {
     FIELD(NUMBER, struct plan, workspace_inode),
     FIELD(NUMBER, struct plan, snapshot),
     FIELD_OF(LIST, struct plan, files, &plan_file_schema),
+    FIELD_OF(LIST, struct plan, home_files, &plan_file_schema),
+    FIELD(STRINGS, struct plan, removed_files),
     FIELD_OF(LIST, struct plan, rules, &rule_schema),
     FIELD(STRINGS, struct plan, guarded_absent),
     FIELD(NUMBER, struct plan, uid),

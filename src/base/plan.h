@@ -82,7 +82,9 @@ struct plan {
     uint64_t workspace_device, workspace_inode;
     nyxbox_snapshot_mode snapshot;
     LIST(struct plan_file) files;
-    LIST(struct path_rule) rules;  /* sorted so that a later rule wins; the workspace is one */
+    LIST(struct plan_file) home_files; /* written into the scratch HOME */
+    struct strings removed_files;      /* unlinked from the snapshot before `files` are written */
+    LIST(struct path_rule) rules;      /* sorted so that a later rule wins; the workspace is one */
     struct strings guarded_absent; /* workspace-relative paths to remove if the child makes them */
     uint32_t uid, gid;
     char *temp_dir; /* where the run may keep a folder on disk */

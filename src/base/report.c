@@ -1,5 +1,7 @@
 #include "base/report.h"
 
+#include <errno.h>
+
 const char *const isolation_names[] = {
     "microvm", "container", "namespaces", "landlock", "seccomp", "seatbelt", NULL,
 };
@@ -15,6 +17,13 @@ const char *set_member_name(const char *const *names, uint32_t set, size_t index
         if ((set & 1) && index-- == 0)
             return *names;
     return NULL;
+}
+
+enum retry retry_after_refusal(int errnum)
+{
+    bool passing = errnum == ENOMEM || errnum == EMFILE || errnum == ENFILE || errnum == EAGAIN;
+
+    return passing ? RETRY_NOTHING : RETRY_WEAKER_TIER;
 }
 
 static const struct field error_fields[] = {

@@ -42,6 +42,10 @@ enum retry {
     RETRY_AFRESH,      /* a prepared sandbox no longer matches the host */
 };
 
+/* After a step of a tier failed with `errnum`: a passing lack of resources is no reason to confine
+ * less. */
+enum retry retry_after_refusal(int errnum);
+
 struct failure {
     nyxbox_error error;
     enum retry retry;

@@ -13,6 +13,7 @@ struct nyxbox_opts {
     bool snapshot;             /* of `workspace`; snapshot_from overrides both */
     nyxbox_snapshot_mode snapshot_mode;
     LIST(struct plan_file) files;
+    struct strings removed_files; /* unlinked from the snapshot before `files` are written */
     struct buffer input;
     uint64_t timeout_ms, max_output_bytes, max_capture_bytes;
     struct strings capture_files, allow_read, allow_write, deny_read, deny_write;
@@ -72,6 +73,8 @@ extern const struct option option_table[];
 extern const size_t option_count;
 
 const struct option *option_by_key(const char *key);
+/* Where `opts` keeps an option, which this marks as given. */
+void *opts_member(nyxbox_opts *opts, const struct option *option);
 /* Whether the option of that JSON key was set, rather than left at its default. */
 bool opts_is_given(const nyxbox_opts *opts, const char *key);
 /* Applies a flag. `argument` is NULL for one that takes none. */

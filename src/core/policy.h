@@ -30,3 +30,5 @@ int policy_git_guard(struct policy *policy, nyxbox_error *err);
 int policy_toolchains(struct policy *policy, nyxbox_error *err);
 int policy_network(struct policy *policy, nyxbox_error *err);
 int policy_services(struct policy *policy, nyxbox_error *err);
+/* Orders the rules, drops those that change nothing, and pins what leads to a denial. */
+int policy_settle_rules(struct policy *policy, nyxbox_error *err);

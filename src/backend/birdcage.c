@@ -1,0 +1,10 @@
+/* The host's own kernel: namespaces, Landlock and seccomp, or as many as it permits. Which of them
+ * is found out by the start itself, so the probe is a start. */
+#include "backend/backend.h"
+
+static int plan_birdcage(const struct request *request, struct plan *plan, nyxbox_error *err)
+{
+    return backend_refuse_image(plan, request, err);
+}
+
+const struct backend backend_birdcage = { .plan = plan_birdcage };

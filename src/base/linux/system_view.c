@@ -1,0 +1,127 @@
+#include "base/system_view.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+
+/* clang-format off */
+static const char *const system_folders[] = {
+    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/sys/devices/system/cpu",
+};
+
+/* Each of these is a mount at every start, so an entry must earn its place. Files that can hold a
+ * credential (gitconfig, npmrc, pip.conf, Maven's settings.xml) are left out. */
+static const char *const public_in_etc[] = {
+    "alternatives", "debian_version", "fonts", "group", "inputrc", "java", "java-*", "ld.so.cache",
+    "localtime", "mime.types", "mono", "mtab", "nsswitch.conf", "os-release", "passwd", "php",
+    "protocols", "R", "services", "texmf", "timezone",
+};
+
+static const char *const public_beneath_etc[] = {
+    "/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf",
+    "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf", "/etc/pki/ca-trust",
+    "/etc/ca-certificates/extracted", "/etc/crypto-policies",
+    "/etc/maven/m2.conf", "/etc/maven/logging",
+};
+
+static const char *const resolver_files[] = { "/etc/hosts", "/etc/resolv.conf", "/etc/gai.conf" };
+/* clang-format on */
+
+struct visitor {
+    int (*visit)(const struct system_entry *entry, void *context);
+    void *context;
+};
+
+static bool leads_into_view(const char *link_text)
+{
+    const char *rest = link_text + strspn(link_text, "./");
+
+    return text_starts_with(rest, "usr/") || text_starts_with(rest, "proc/");
+}
+
+static int offer(const struct visitor *visitor, const char *path)
+{
+    struct system_entry entry = { .path = path };
+    char text[PATH_MAX];
+    struct stat st;
+
+    if (lstat(path, &st) < 0)
+        return errno == ENOMEM ? -1 : 0;
+    if (S_ISLNK(st.st_mode)) {
+        ssize_t size = readlink(path, text, sizeof text - 1);
+
+        text[size < 0 ? 0 : size] = '\0';
+        if (leads_into_view(text)) {
+            entry.link_text = text;
+            return visitor->visit(&entry, visitor->context);
+        }
+        if (stat(path, &st) < 0)
+            return 0;
+    }
+    /* What the administrator keeps from other users is not public, whatever its name. */
+    if (!(st.st_mode & S_IROTH))
+        return 0;
+    entry.is_folder = S_ISDIR(st.st_mode);
+    return visitor->visit(&entry, visitor->context);
+}
+
+static int offer_all(const struct visitor *visitor, const char *const *paths, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (offer(visitor, paths[i]) < 0)
+            return -1;
+    return 0;
+}
+
+static bool is_public(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(public_in_etc); i++)
+        if (public_in_etc[i][0] == name[0] && fnmatch(public_in_etc[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+static int offer_etc(const struct visitor *visitor)
+{
+    AUTO_CLOSEDIR DIR *etc = dir_open(AT_FDCWD, "/etc/.");
+    const struct dirent *entry;
+    char path[NAME_MAX + 8];
+
+    if (!etc)
+        return errno == ENOENT ? 0 : -1;
+    while ((entry = dir_next(etc))) {
+        if (!is_public(entry->d_name))
+            continue;
+        snprintf(path, sizeof path, "/etc/%s", entry->d_name);
+        if (offer(visitor, path) < 0)
+            return -1;
+    }
+    return errno ? -1 : 0;
+}
+
+int system_view_each(bool resolver, int (*visit)(const struct system_entry *entry, void *context),
+                     void *context)
+{
+    const struct visitor visitor = { visit, context };
+
+    if (offer_all(&visitor, system_folders, COUNT_OF(system_folders)) < 0 ||
+        offer_etc(&visitor) < 0 ||
+        offer_all(&visitor, public_beneath_etc, COUNT_OF(public_beneath_etc)) < 0)
+        return -1;
+    return resolver ? offer_all(&visitor, resolver_files, COUNT_OF(resolver_files)) : 0;
+}
+
+bool system_view_covers(const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(system_folders); i++)
+        if (path_is_within(path, system_folders[i]))
+            return true;
+    return false;
+}

@@ -1,0 +1,18 @@
+/* What every confined child may read: the system's programs and libraries, and the public part of
+ * /etc that they need. */
+#pragma once
+
+#include <stdbool.h>
+
+struct system_entry {
+    const char *path;
+    const char *link_text; /* if set, recreate this link; else show what `path` leads to */
+    bool is_folder;
+};
+
+/* Visits each entry that this host has, and stops at the first visit that fails. `visit` sets
+ * errno when it fails. With `resolver`, the host's own files for looking up names are included. */
+int system_view_each(bool resolver, int (*visit)(const struct system_entry *entry, void *context),
+                     void *context);
+/* Whether a canonical path lies within the system's programs and libraries. */
+bool system_view_covers(const char *path);

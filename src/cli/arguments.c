@@ -1,0 +1,132 @@
+/* One parser for every command: its own flags, and the table of run options. */
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/commands.h"
+
+const struct flag help_flag = { "help", NULL, "Show this help" };
+
+/* One of the two is set. */
+struct found {
+    const struct flag *flag;
+    const struct option *option;
+};
+
+static struct found find(const struct command *command, const char *name, bool is_letter,
+                         struct suggestion *nearest)
+{
+    if (strcmp(name, is_letter ? "h" : help_flag.name) == 0)
+        return (struct found){ .flag = &help_flag };
+    suggestion_offer(nearest, help_flag.name);
+    for (const struct flag *flag = command->flags; flag && flag->name; flag++) {
+        if (!is_letter && strcmp(flag->name, name) == 0)
+            return (struct found){ .flag = flag };
+        suggestion_offer(nearest, flag->name);
+    }
+    for (size_t i = 0; command->takes_run_options && i < option_count; i++)
+        if (option_table[i].flag &&
+            (is_letter ? option_table[i].letter == *name : strcmp(option_table[i].flag, name) == 0))
+            return (struct found){ .option = &option_table[i] };
+    for (size_t i = 0; command->takes_run_options && i < option_count; i++)
+        if (option_table[i].flag)
+            suggestion_offer(nearest, option_table[i].flag);
+    return (struct found){ 0 };
+}
+
+/* Takes the flag at (*argv)[0], and its value if that is the next word. */
+static int take_flag(const struct command *command, char ***argv, struct arguments *arguments,
+                     nyxbox_error *err)
+{
+    const char *word = **argv, *value, *wanted;
+    bool is_letter = word[1] != '-';
+    size_t length = is_letter ? 2 : strcspn(word, "=");
+    AUTO_FREE char *typed = strndup(word, length);
+    struct suggestion nearest = { .name = word + strspn(word, "-") };
+    struct found found;
+
+    if (!typed)
+        return FAIL_MEMORY(err);
+    nearest.name = is_letter ? nearest.name : typed + 2;
+    found = find(command, typed + (is_letter ? 1 : 2), is_letter, &nearest);
+    if (!found.flag && !found.option)
+        return FAIL(err, CONFIG, 0,
+                    "unknown flag '%s'; did you mean '--%s'? See `nyxbox %s --help`",
+                    is_letter ? word : typed, nearest.best, command->name);
+    wanted = found.flag ? found.flag->argument : found.option->argument;
+    value = word[length] ? word + length + (word[length] == '=') : NULL;
+    if (value && !wanted)
+        return FAIL(err, CONFIG, 0, "%s takes no value", typed);
+    if (wanted && !value && (!(*argv)[1] || strcmp((*argv)[1], "--") == 0))
+        return FAIL(err, CONFIG, 0, "%s needs a value: %s %s", typed, typed, wanted);
+    if (wanted && !value)
+        value = *++*argv;
+    if (found.option)
+        return opts_apply_flag(arguments->opts, found.option, value, err);
+    return strings_addf(&arguments->flags, "%s=%s", found.flag->name, value ? value : "") < 0
+               ? FAIL_MEMORY(err)
+               : 0;
+}
+
+/* So that an error in one flag is still printed in the form that a later one asks for. */
+static void notice_json(char **argv, struct arguments *arguments)
+{
+    for (; *argv && strcmp(*argv, "--") != 0; argv++)
+        if (strcmp(*argv, "--json") == 0)
+            strings_add(&arguments->flags, "json=");
+}
+
+int arguments_parse(const struct command *command, char **argv, struct arguments *arguments,
+                    nyxbox_error *err)
+{
+    if (command->takes_run_options && !(arguments->opts = nyxbox_opts_new()))
+        return FAIL_MEMORY(err);
+    for (; *argv; argv++) {
+        bool is_flag = (*argv)[0] == '-' && (*argv)[1];
+
+        if (strcmp(*argv, "--") == 0) {
+            argv++;
+            break;
+        }
+        if (!is_flag && command->ends_at_operand)
+            break;
+        if (!is_flag && strings_add(&arguments->operands, *argv) < 0)
+            return FAIL_MEMORY(err);
+        if (is_flag && take_flag(command, &argv, arguments, err) < 0) {
+            notice_json(argv, arguments);
+            return -1;
+        }
+    }
+    return strings_add_all(&arguments->operands, (const char *const *)argv) < 0 ? FAIL_MEMORY(err)
+                                                                                : 0;
+}
+
+void arguments_free(struct arguments *arguments)
+{
+    nyxbox_opts_free(arguments->opts);
+    strings_free(&arguments->flags);
+    strings_free(&arguments->operands);
+}
+
+const char *flag_value(const struct arguments *arguments, const char *name)
+{
+    size_t length = strlen(name);
+    const char *value = NULL;
+
+    LIST_EACH (entry, &arguments->flags)
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+            value = *entry + length + 1;
+    return value;
+}
+
+int apply_flag_defaults(nyxbox_opts *opts, nyxbox_error *err)
+{
+    if (!opts_is_given(opts, "timeout_ms"))
+        opts->timeout_ms = NYXBOX_NONE;
+    if (!opts_is_given(opts, "toolchains"))
+        opts->toolchains = true;
+    if (opts->workspace)
+        return 0;
+    opts->workspace_is_default = true;
+    return (opts->workspace = strdup(".")) ? 0 : FAIL_MEMORY(err);
+}

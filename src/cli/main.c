@@ -1,0 +1,79 @@
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/commands.h"
+
+#define COMMAND(name) extern const struct command command_##name;
+#include "command_list.inc"
+#undef COMMAND
+
+const struct command *const commands[] = {
+#define COMMAND(name) &command_##name,
+#include "command_list.inc"
+    NULL,
+};
+
+static const struct command *find_command(const char *name)
+{
+    struct suggestion nearest = { .name = name };
+
+    for (const struct command *const *command = commands; *command; command++) {
+        if (strcmp((*command)->name, name) == 0)
+            return *command;
+        suggestion_offer(&nearest, (*command)->name);
+    }
+    say("unknown command '%s'; did you mean '%s'? See `nyxbox --help`", name, nearest.best);
+    return NULL;
+}
+
+static int run_command(const struct command *command, char **argv)
+{
+    CLEANUP(arguments_free) struct arguments arguments = { 0 };
+    nyxbox_error error;
+
+    if (arguments_parse(command, argv, &arguments, &error) < 0)
+        return report_error(&arguments, &error);
+    if (!flag_value(&arguments, help_flag.name))
+        return command->run(&arguments);
+    help_command(stdout, command);
+    return 0;
+}
+
+/* Otherwise a file that we open could take the place of a closed stream. */
+static int fill_closed_streams(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return -1;
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    const char *first = argc > 1 ? argv[1] : "";
+    bool wants_help = !strcmp(first, "help") || !strcmp(first, "--help") || !strcmp(first, "-h");
+    const struct command *command;
+
+    if (fill_closed_streams() < 0)
+        return EXIT_OWN_FAILURE;
+    /* Whoever started us may have ignored it, and we wait for children. */
+    signal(SIGCHLD, SIG_DFL);
+    if (strcmp(first, "--version") == 0 || strcmp(first, "-V") == 0)
+        return printf("nyxbox %s\n", nyxbox_version()) < 0 ? EXIT_OWN_FAILURE : 0;
+    if (argc < 2)
+        say("a command is needed");
+    if (argc < 2 || (wants_help && argc == 2)) {
+        help_program(wants_help ? stdout : stderr);
+        return wants_help ? 0 : EXIT_OWN_FAILURE;
+    }
+    if (!(command = find_command(wants_help ? argv[2] : first)))
+        return EXIT_OWN_FAILURE;
+    if (!wants_help)
+        return run_command(command, argv + 2);
+    help_command(stdout, command);
+    return 0;
+}

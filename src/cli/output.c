@@ -1,0 +1,51 @@
+/* What the program says for itself. */
+#include <string.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "cli/cli.h"
+
+void say(const char *format, ...)
+{
+    AUTO_BUFFER struct buffer text = { 0 }, line = { 0 };
+    va_list arguments;
+    int r;
+
+    va_start(arguments, format);
+    r = buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    /* A message may quote a name that the child chose. */
+    if (r < 0 || buffer_append_text(&line, "nyxbox: ") < 0 ||
+        text_append_escaped(&line, text.data, text.size, false) < 0 ||
+        buffer_append_text(&line, "\n") < 0)
+        fputs("nyxbox: out of memory\n", stderr);
+    else
+        fd_write_all(STDERR_FILENO, line.data, line.size);
+}
+
+int print_line(int fd, char *line)
+{
+    AUTO_FREE char *owned = line;
+    size_t length = owned ? strlen(owned) : 0;
+    nyxbox_error error;
+
+    if (!owned) {
+        say("out of memory");
+        return -1;
+    }
+    owned[length] = '\n'; /* in place of the NUL, so that the line is one write */
+    if (fd_write_all(fd, owned, length + 1) == 0)
+        return 0;
+    error_set(&error, NYXBOX_ERROR_IO, errno, "cannot write the result");
+    say("%s", error.message);
+    return -1;
+}
+
+int report_error(const struct arguments *arguments, const nyxbox_error *err)
+{
+    say("%s", err->message);
+    if (flag_value(arguments, "json"))
+        print_line(STDOUT_FILENO, nyxbox_error_to_json(err));
+    return nyxbox_error_exit_status(err);
+}

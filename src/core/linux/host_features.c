@@ -1,0 +1,65 @@
+#include "core/host_features.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <sys/vfs.h>
+
+#include "base/fd.h"
+#include "core/json_io.h"
+
+static bool has(const struct report *trial, uint32_t isolation)
+{
+    return trial && (trial->isolation & isolation);
+}
+
+static json_t *cgroup_version(void)
+{
+    struct statfs system;
+
+    if (statfs("/sys/fs/cgroup", &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC)
+        return json_integer(2);
+    if (statfs("/sys/fs/cgroup/memory", &system) == 0 && system.f_type == CGROUP_SUPER_MAGIC)
+        return json_integer(1);
+    return json_null();
+}
+
+json_t *host_features(const struct report *trial)
+{
+    enum { ASK_VERSION = 1 };
+    long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_VERSION);
+    struct utsname system = { 0 };
+
+    uname(&system);
+    return json_pack("{sssosbsososbso}", "system", "linux", "kernel", json_lossy(system.release),
+                     "namespaces", has(trial, ISOLATION_NAMESPACES), "namespaces_refused",
+                     json_lossy(trial ? trial->weaker_because : NULL), "landlock_abi",
+                     abi > 0 ? json_integer(abi) : json_null(), "seccomp",
+                     has(trial, ISOLATION_SECCOMP), "cgroup_version", cgroup_version());
+}
+
+static bool setting_is(const char *path, char value)
+{
+    char text[8];
+
+    return file_read_text(AT_FDCWD, path, text, sizeof text) > 0 && text[0] == value &&
+           text[1] == '\n';
+}
+
+const char *host_remedy(uint32_t gap, const struct report *trial)
+{
+    if (gap == GAP_UNIX_SOCKETS && has(trial, ISOLATION_NAMESPACES))
+        return "keep host sockets out of the workspace and the grants, or use Linux 7.1 or later "
+               "with Landlock on";
+    if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", '1'))
+        return "let nyxbox use namespaces: copy packaging/apparmor/nyxbox to /etc/apparmor.d/ and "
+               "run `sudo apparmor_parser -r /etc/apparmor.d/nyxbox`";
+    if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", '0'))
+        return "allow user namespaces: `sudo sysctl kernel.unprivileged_userns_clone=1`";
+    if (setting_is("/proc/sys/user/max_user_namespaces", '0'))
+        return "allow user namespaces: `sudo sysctl user.max_user_namespaces=15000`";
+    return "allow namespaces: start the outer container with `--security-opt seccomp=unconfined "
+           "--security-opt apparmor=unconfined --security-opt systempaths=unconfined`, or run "
+           "outside it, on Linux 5.12 or later";
+}

@@ -1,0 +1,192 @@
+/* Options from JSON. */
+#include <string.h>
+
+#include "base/error.h"
+#include "core/json_io.h"
+#include "core/option_values.h"
+
+enum { WHAT_SIZE = 256, MOST_KEYS = 96 };
+
+static int wrong_type(const char *what, const char *expected, const json_t *value,
+                      nyxbox_error *err)
+{
+    return FAIL(err, CONFIG, 0, "%s must be %s, but is %s", what, expected, json_kind(value));
+}
+
+static int apply_text(nyxbox_opts *opts, const struct option *option, const char *what,
+                      const json_t *value, nyxbox_error *err)
+{
+    char port[24];
+    const char *text = port;
+
+    if (option->type == OPTION_PORTS && !json_is_integer(value))
+        return wrong_type(what, "an integer", value, err);
+    if (option->type == OPTION_PORTS)
+        snprintf(port, sizeof port, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    else if (!(text = json_text(value, what, err)))
+        return -1;
+    return option_store_text(opts, option, what, text, err);
+}
+
+static int apply_list(nyxbox_opts *opts, const struct option *option, const char *what,
+                      const json_t *list, nyxbox_error *err)
+{
+    char item_what[WHAT_SIZE + 24];
+
+    if (option->type == OPTION_GAPS && json_is_string(list))
+        return apply_text(opts, option, what, list, err);
+    if (!json_is_array(list))
+        return wrong_type(what, "an array", list, err);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        snprintf(item_what, sizeof item_what, "%s[%zu]", what, i);
+        if (apply_text(opts, option, item_what, json_array_get(list, i), err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int apply_number(nyxbox_opts *opts, const struct option *option, const char *what,
+                        const json_t *value, nyxbox_error *err)
+{
+    double real = json_number_value(value);
+
+    if (json_is_null(value))
+        return option_store_number(opts, option, what, NYXBOX_NONE, err);
+    if (real < 0)
+        return FAIL(err, CONFIG, 0, "%s cannot be negative", what);
+    if (json_is_integer(value))
+        return option_store_number(opts, option, what, (uint64_t)json_integer_value(value), err);
+    /* Many writers of JSON turn 1500 into 1500.0. */
+    if (!json_is_real(value) || real > 9e15 || real != (double)(uint64_t)real)
+        return wrong_type(what, "an integer or null", value, err);
+    return option_store_number(opts, option, what, (uint64_t)real, err);
+}
+
+static int apply_env(nyxbox_opts *opts, const char *what, json_t *object, nyxbox_error *err)
+{
+    char item_what[2 * WHAT_SIZE];
+    const char *name, *text;
+    json_t *value;
+
+    if (!json_is_object(object))
+        return wrong_type(what, "an object", object, err);
+    /* Null is refused: whoever wrote the JSON may not read the caller's variables. */
+    json_object_foreach (object, name, value) {
+        snprintf(item_what, sizeof item_what, "%s.%s", what, name);
+        if (!(text = json_text(value, item_what, err)) ||
+            option_store_variable(opts, name, text, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int apply_file(nyxbox_opts *opts, const char *what, const char *path, json_t *file,
+                      nyxbox_error *err)
+{
+    static const char *const keys[] = { "content", "content_base64", "executable", NULL };
+    const json_t *executable = json_object_get(file, "executable");
+    AUTO_BUFFER struct buffer content = { 0 };
+    int found;
+
+    if (json_check_keys(file, keys, what, err) < 0 ||
+        (found = json_get_bytes(file, "content", what, &content, err)) < 0)
+        return -1;
+    if (!found)
+        return FAIL(err, CONFIG, 0, "%s needs content or content_base64", what);
+    if (executable && !json_is_boolean(executable))
+        return FAIL(err, CONFIG, 0, "%s.executable must be a boolean, but is %s", what,
+                    json_kind(executable));
+    return option_store_file(opts, path, &content, json_is_true(executable), err);
+}
+
+static int apply_files(nyxbox_opts *opts, const char *what, json_t *object, nyxbox_error *err)
+{
+    char item_what[2 * WHAT_SIZE];
+    const char *path;
+    json_t *file;
+
+    if (!json_is_object(object))
+        return wrong_type(what, "an object", object, err);
+    json_object_foreach (object, path, file) {
+        snprintf(item_what, sizeof item_what, "%s[\"%s\"]", what, path);
+        if (apply_file(opts, item_what, path, file, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int apply_key(nyxbox_opts *opts, json_t *object, const char *where,
+                     const struct option *option, nyxbox_error *err)
+{
+    json_t *value = json_object_get(object, option->key);
+    bool is_number = option->type == OPTION_DURATION || option->type == OPTION_SIZE ||
+                     option->type == OPTION_CAP || option->type == OPTION_COUNT;
+    char what[WHAT_SIZE];
+
+    snprintf(what, sizeof what, "%s%s%s", where, *where ? "." : "", option->key);
+    if (is_number)
+        return apply_number(opts, option, what, value, err);
+    if (json_is_null(value))
+        return 0;
+    switch (option->type) {
+    case OPTION_ON:
+    case OPTION_OFF:
+        if (!json_is_boolean(value))
+            return wrong_type(what, "a boolean", value, err);
+        *(bool *)opts_member(opts, option) = json_is_true(value);
+        return 0;
+    case OPTION_TEXT:
+    case OPTION_CHOICE:
+        return apply_text(opts, option, what, value, err);
+    case OPTION_ENV:
+        return apply_env(opts, what, value, err);
+    case OPTION_FILES:
+        return apply_files(opts, what, value, err);
+    case OPTION_INPUT:
+        buffer_free(opts_member(opts, option));
+        return json_get_bytes(object, "stdin", where, &opts->input, err) < 0 ? -1 : 0;
+    default:
+        return apply_list(opts, option, what, value, err);
+    }
+}
+
+static bool is_among(const char *const *names, const char *name)
+{
+    for (; names && *names; names++)
+        if (strcmp(*names, name) == 0)
+            return true;
+    return false;
+}
+
+int opts_apply_json(nyxbox_opts *opts, json_t *object, const char *where,
+                    const char *const *skipped, nyxbox_error *err)
+{
+    const char *known[MOST_KEYS + 1] = { NULL }, *key;
+    size_t count = 0;
+    json_t *value;
+
+    for (size_t i = 0; i < option_count; i++)
+        if (option_table[i].key)
+            known[count++] = option_table[i].key;
+    for (size_t i = 0; skipped && skipped[i] && count < MOST_KEYS; i++)
+        known[count++] = skipped[i];
+    if (json_check_keys(object, known, where, err) < 0)
+        return -1;
+    json_object_foreach (object, key, value)
+        if (!is_among(skipped, key) && apply_key(opts, object, where, option_by_key(key), err) < 0)
+            return -1;
+    return 0;
+}
+
+int nyxbox_opts_from_json(const char *json, size_t size, nyxbox_opts **ret, nyxbox_error *err)
+{
+    AUTO_OPTS nyxbox_opts *opts = nyxbox_opts_new();
+    AUTO_JSON json_t *object = NULL;
+
+    if (!opts)
+        return FAIL_MEMORY(err);
+    if (json_read(json, size, &object, err) < 0 || opts_apply_json(opts, object, "", NULL, err) < 0)
+        return -1;
+    *ret = TAKE(opts);
+    return 0;
+}

@@ -1,0 +1,148 @@
+#include "core/option_values.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/text.h"
+
+/* The index of `text` among `names`, or -1. `extra` is one more name, valid but not in them. */
+static int choose(const char *const *names, const char *extra, const char *what, const char *text,
+                  nyxbox_error *err)
+{
+    AUTO_BUFFER struct buffer all = { 0 };
+    struct suggestion nearest = { .name = text };
+
+    for (int i = 0; names[i]; i++) {
+        if (!*names[i])
+            continue;
+        if (strcmp(names[i], text) == 0)
+            return i;
+        suggestion_offer(&nearest, names[i]);
+        buffer_printf(&all, "%s%s", all.size ? ", " : "", names[i]);
+    }
+    if (extra)
+        buffer_printf(&all, ", %s", extra);
+    return FAIL(err, CONFIG, 0, "%s cannot be '%s'; did you mean '%s'? It is one of: %s", what,
+                text, nearest.best, buffer_text(&all));
+}
+
+static int check_item(const struct option *option, const char *what, const char *text,
+                      nyxbox_error *err)
+{
+    uint64_t port = 0;
+
+    if (!*text && option != option_by_key("argv"))
+        return FAIL(err, CONFIG, 0, "%s cannot be empty", what);
+    if (option->type == OPTION_PORTS &&
+        (parse_count(text, what, &port, NULL) < 0 || port == 0 || port > UINT16_MAX))
+        return FAIL(err, CONFIG, 0, "%s takes a port from 1 to 65535, not '%s'", what, text);
+    if (option->type == OPTION_GAPS && strcmp(text, "all") != 0)
+        return choose(gap_names, "all", what, text, err) < 0 ? -1 : 0;
+    return 0;
+}
+
+int option_store_text(nyxbox_opts *opts, const struct option *option, const char *what,
+                      const char *text, nyxbox_error *err)
+{
+    char *copy, **member;
+    int choice;
+
+    if (option->type == OPTION_CHOICE) {
+        if ((choice = choose(option->choices, NULL, what, text, err)) < 0)
+            return -1;
+        memcpy(opts_member(opts, option), &choice, sizeof choice);
+        return 0;
+    }
+    if (check_item(option, what, text, err) < 0)
+        return -1;
+    if (option->type != OPTION_TEXT)
+        return strings_add(opts_member(opts, option), text) < 0 ? FAIL_MEMORY(err) : 0;
+    if (!(copy = strdup(text)))
+        return FAIL_MEMORY(err);
+    member = opts_member(opts, option);
+    free(*member);
+    *member = copy;
+    if (member == &opts->workspace)
+        opts->workspace_is_default = false;
+    return 0;
+}
+
+int option_store_number(nyxbox_opts *opts, const struct option *option, const char *what,
+                        uint64_t number, nyxbox_error *err)
+{
+    if (number == 0 && option->type != OPTION_CAP)
+        return FAIL(err, CONFIG, 0, "%s cannot be zero; for no limit use %s", what,
+                    *what == '-' ? "'none'" : "null");
+    *(uint64_t *)opts_member(opts, option) = number;
+    return 0;
+}
+
+int option_store_variable(nyxbox_opts *opts, const char *name, const char *value, nyxbox_error *err)
+{
+    if (!*name || strchr(name, '='))
+        return FAIL(err, CONFIG, 0, "'%s' cannot be the name of an environment variable", name);
+    value = value ? value : getenv(name);
+    if (value && environment_set(opts_member(opts, option_by_key("env")), name, value) < 0)
+        return FAIL_MEMORY(err);
+    return 0;
+}
+
+int option_store_file(nyxbox_opts *opts, const char *path, struct buffer *content, bool executable,
+                      nyxbox_error *err)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    AUTO_FREE char *copy = NULL;
+    struct plan_file *file;
+
+    if (!path_stays_beneath(path) || !*name || strcmp(name, ".") == 0)
+        return FAIL(err, CONFIG, 0, "'%s' in files must be a file's relative path, without '..'",
+                    path);
+    if (!(copy = strdup(path)) || !(file = LIST_ADD(&opts->files)))
+        return FAIL_MEMORY(err);
+    opts_member(opts, option_by_key("files"));
+    *file = (struct plan_file){ TAKE(copy), *content, executable };
+    *content = (struct buffer){ 0 };
+    return 0;
+}
+
+static int apply_variable(nyxbox_opts *opts, const char *argument, nyxbox_error *err)
+{
+    const char *equals = strchr(argument, '=');
+    AUTO_FREE char *name = strndup(argument, strcspn(argument, "="));
+
+    return name ? option_store_variable(opts, name, equals ? equals + 1 : NULL, err)
+                : FAIL_MEMORY(err);
+}
+
+int opts_apply_flag(nyxbox_opts *opts, const struct option *option, const char *argument,
+                    nyxbox_error *err)
+{
+    char what[40];
+    uint64_t number = 0;
+    int r;
+
+    snprintf(what, sizeof what, "--%s", option->flag);
+    switch (option->type) {
+    case OPTION_ON:
+    case OPTION_OFF:
+        *(bool *)opts_member(opts, option) = option->type == OPTION_ON;
+        return 0;
+    case OPTION_ENV:
+        return apply_variable(opts, argument, err);
+    case OPTION_DURATION:
+        r = parse_duration_ms(argument, what, &number, err);
+        break;
+    case OPTION_SIZE:
+    case OPTION_CAP:
+        r = parse_size(argument, what, &number, err);
+        break;
+    case OPTION_COUNT:
+        r = parse_count(argument, what, &number, err);
+        break;
+    default:
+        return option_store_text(opts, option, what, argument, err);
+    }
+    return r < 0 ? -1 : option_store_number(opts, option, what, number, err);
+}

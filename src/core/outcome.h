@@ -1,0 +1,27 @@
+/* The outcome of a run: the supervisor's report, and what the library knew before it. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/report.h"
+
+struct nyxbox_outcome {
+    nyxbox_backend backend;
+    char *backend_reason;
+    bool lists_changes, lists_denials;
+    struct report report;
+};
+
+static inline void outcome_drop(nyxbox_outcome **outcome)
+{
+    nyxbox_outcome_free(*outcome);
+}
+
+#define AUTO_OUTCOME CLEANUP(outcome_drop)
+
+/* New values, or NULL when out of memory. */
+json_t *outcome_to_object(const nyxbox_outcome *outcome);
+json_t *error_to_object(const nyxbox_error *err); /* {"kind", "message"} */
+json_t *set_to_array(const char *const *names, uint32_t set);
+
+nyxbox_bytes head_as_bytes(const struct head *head);

@@ -1,0 +1,125 @@
+#include "core/policy.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/path.h"
+#include "base/report.h"
+
+static int copy_strings(struct strings *to, const struct strings *from)
+{
+    return strings_add_all(to, (const char *const *)from->items);
+}
+
+static int copy_text(char **to, const char *from)
+{
+    return from && !(*to = strdup(from)) ? -1 : 0;
+}
+
+static int policy_command(struct policy *policy, nyxbox_error *err)
+{
+    const nyxbox_opts *opts = policy->opts;
+    struct plan *plan = &policy->plan;
+
+    if (copy_strings(&plan->argv, &opts->argv) < 0 || copy_strings(&plan->env, &opts->env) < 0 ||
+        copy_text(&plan->cwd, opts->cwd) < 0)
+        return FAIL_MEMORY(err);
+    plan->explain = opts->explain;
+    LIST_EACH (gap, &opts->require)
+        for (size_t i = 0; gap_names[i]; i++)
+            if (strcmp(*gap, "all") == 0 || strcmp(*gap, gap_names[i]) == 0)
+                plan->required_gaps |= 1U << i;
+    return 0;
+}
+
+static int policy_streams(struct policy *policy, nyxbox_error *err)
+{
+    const nyxbox_opts *opts = policy->opts;
+    struct plan *plan = &policy->plan;
+
+    for (int i = 0; i < 3; i++) {
+        plan->live[i] = opts->stream_fds[i] >= 0;
+        if (plan->live[i] && fcntl(opts->stream_fds[i], F_GETFD) < 0)
+            return FAIL(err, CONFIG, errno, "cannot relay descriptor %d", opts->stream_fds[i]);
+    }
+    if (plan->live[NYXBOX_STDIN] && opts->input.size > 0)
+        return FAIL(err, CONFIG, 0, "standard input was given both as bytes and as a descriptor");
+    plan->merge_outputs = plan->live[NYXBOX_STDOUT] && opts->stream_fds[1] == opts->stream_fds[2];
+    plan->live[NYXBOX_STDERR] &= !plan->merge_outputs;
+    plan->terminal = opts->terminal;
+    plan->max_output_bytes = opts->max_output_bytes;
+    plan->max_capture_bytes = opts->max_capture_bytes;
+    if (opts->input.size > 0 && buffer_append(&plan->input, opts->input.data, opts->input.size) < 0)
+        return FAIL_MEMORY(err);
+    LIST_EACH (path, &opts->capture_files) {
+        if (!path_stays_beneath(*path))
+            return FAIL(
+                err, CONFIG, 0,
+                "cannot capture '%s': the path must be relative to the workspace, without '..'",
+                *path);
+        if (!strings_contain(&plan->capture_files, *path) &&
+            strings_add(&plan->capture_files, *path) < 0)
+            return FAIL_MEMORY(err);
+    }
+    return 0;
+}
+
+static int policy_limits(struct policy *policy, nyxbox_error *err)
+{
+    const nyxbox_opts *opts = policy->opts;
+    struct plan *plan = &policy->plan;
+
+    plan->timeout_ms = opts->timeout_ms;
+    plan->limits = opts->limits;
+    plan->default_pids = !opts_is_given(opts, "max_pids");
+    if (opts->cgroup_parent && !(plan->cgroup_parent = realpath(opts->cgroup_parent, NULL)))
+        return FAIL(err, CONFIG, errno, "cannot use the cgroup '%s'", opts->cgroup_parent);
+    return 0;
+}
+
+static int policy_environment(struct policy *policy, nyxbox_error *err)
+{
+    struct strings *env = &policy->plan.env;
+
+    /* Init adds the variables that name places, since it decides where they are. */
+    if (environment_default(env, "PATH",
+                            "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin") < 0 ||
+        environment_default(env, "LANG", "C.UTF-8") < 0)
+        return FAIL_MEMORY(err);
+    return 0;
+}
+
+int policy_build(struct policy *policy, const nyxbox_opts *opts, nyxbox_backend backend,
+                 nyxbox_error *err)
+{
+    /* clang-format off */
+    static int (*const steps[])(struct policy *, nyxbox_error *) = {
+        policy_command,
+        policy_streams,
+        policy_limits,
+
+        policy_workspace,
+        policy_paths,
+        policy_git_guard,
+
+        policy_network,
+        policy_environment,
+        policy_settle_rules,
+    };
+    /* clang-format on */
+
+    *policy = (struct policy){ .opts = opts, .plan.backend = backend };
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        if (steps[i](policy, err) < 0)
+            return -1;
+    return 0;
+}
+
+void policy_free(struct policy *policy)
+{
+    plan_free(&policy->plan);
+    strings_free(&policy->refusals);
+    strings_free(&policy->warnings);
+    strings_free(&policy->hints);
+}

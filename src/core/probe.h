@@ -1,0 +1,7 @@
+/* Finding out what can run here, by trying it. */
+#pragma once
+
+#include "core/outcome.h"
+
+/* nyxbox_probe(). If the probe started a sandbox, `ret` (which may be NULL) gets its outcome. */
+int probe_backend(nyxbox_backend backend, nyxbox_outcome **ret, nyxbox_error *why_not);

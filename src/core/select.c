@@ -1,0 +1,143 @@
+#include "core/select.h"
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+/* Strongest first; each ends with the process backend. */
+static const nyxbox_backend fast_ladder[] = { NYXBOX_BACKEND_BIRDCAGE, NYXBOX_BACKEND_PROCESS };
+static const nyxbox_backend chain_ladder[] = {
+    NYXBOX_BACKEND_FIRECRACKER, NYXBOX_BACKEND_LIBKRUN, NYXBOX_BACKEND_DOCKER,
+    NYXBOX_BACKEND_BIRDCAGE,    NYXBOX_BACKEND_PROCESS,
+};
+
+const struct backend *backend_get(nyxbox_backend backend)
+{
+    static const struct backend *const backends[] = {
+        [NYXBOX_BACKEND_PROCESS] = &backend_process,
+        [NYXBOX_BACKEND_BIRDCAGE] = &backend_birdcage,
+        [NYXBOX_BACKEND_DOCKER] = &backend_docker,
+        [NYXBOX_BACKEND_LIBKRUN] = &backend_libkrun,
+        [NYXBOX_BACKEND_FIRECRACKER] = &backend_firecracker,
+        [NYXBOX_BACKEND_QEMU] = &backend_qemu,
+    };
+
+    return (unsigned)backend < COUNT_OF(backends) ? backends[backend] : NULL;
+}
+
+unsigned nyxbox_lane_concurrency(nyxbox_lane lane)
+{
+    return lane == NYXBOX_LANE_CHAIN ? 2 : 8;
+}
+
+bool nyxbox_permits_loopback(nyxbox_lane lane, nyxbox_backend backend)
+{
+    return lane != NYXBOX_LANE_FAST || backend != NYXBOX_BACKEND_BIRDCAGE;
+}
+
+/* What was passed over on the way. */
+struct trail {
+    nyxbox_error pinned, last_unavailable;
+    nyxbox_error first_unfit;
+    char skipped[512];
+    size_t skipped_length;
+};
+
+static void note(struct trail *trail, nyxbox_backend backend, enum rung rung,
+                 const nyxbox_error *why)
+{
+    const char *name = nyxbox_backend_as_str(backend);
+    size_t room = sizeof trail->skipped - trail->skipped_length;
+
+    if (rung == RUNG_UNAVAILABLE) {
+        error_set(&trail->last_unavailable, why->kind, 0, "%s is unavailable: %s", name,
+                  why->message);
+        return;
+    }
+    if (!trail->first_unfit.kind)
+        trail->first_unfit = *why;
+    trail->skipped_length +=
+        SMALLER(room - 1, (size_t)snprintf(trail->skipped + trail->skipped_length, room,
+                                           "; skipped %s (%.200s)", name, why->message));
+}
+
+static void word_reason(const struct climb *climb, const struct trail *trail,
+                        nyxbox_selection *selection)
+{
+    const char *lane = climb->lane == NYXBOX_LANE_CHAIN ? "chain" : "fast";
+
+    if (climb->pinned == NYXBOX_BACKEND_AUTO)
+        snprintf(selection->reason, sizeof selection->reason, "auto-selected for %s lane%s", lane,
+                 trail->skipped);
+    else
+        snprintf(selection->reason, sizeof selection->reason,
+                 "pinned %s unavailable (%.600s); fell back to %s (auto-selected for %s lane%s)",
+                 nyxbox_backend_as_str(climb->pinned), trail->pinned.message,
+                 nyxbox_backend_as_str(selection->backend), lane, trail->skipped);
+}
+
+/* Nothing was taken. `last` is the process backend's objection. */
+static int explain_dead_end(const struct climb *climb, const struct trail *trail,
+                            const nyxbox_error *last, nyxbox_error *err)
+{
+    nyxbox_error error = *last;
+
+    if (last->kind != NYXBOX_ERROR_BACKEND_UNAVAILABLE && trail->first_unfit.kind)
+        error = trail->first_unfit;
+    else if (trail->last_unavailable.kind)
+        error_set(&error, NYXBOX_ERROR_BACKEND_UNAVAILABLE, 0, "%s; %s",
+                  trail->last_unavailable.message, last->message);
+    else if (trail->first_unfit.kind)
+        error_set(&error, NYXBOX_ERROR_CONFIG, 0, "%s", trail->first_unfit.message);
+    if (climb->pinned != NYXBOX_BACKEND_AUTO)
+        error_set(&error, error.kind, 0, "pinned %s unavailable (%s); %s",
+                  nyxbox_backend_as_str(climb->pinned), trail->pinned.message, error.message);
+    return error_pass(err, &error);
+}
+
+static int climb_ladder(const struct climb *climb, struct trail *trail, nyxbox_selection *ret,
+                        nyxbox_error *err)
+{
+    for (const nyxbox_backend *backend = climb->lane == NYXBOX_LANE_CHAIN ? chain_ladder
+                                                                          : fast_ladder;
+         ; backend++) {
+        nyxbox_error why = { 0 };
+        enum rung rung;
+
+        if (*backend == climb->pinned && *backend != NYXBOX_BACKEND_PROCESS)
+            continue;
+        rung = climb->attempt(*backend, climb->context, &why);
+        if (rung == RUNG_TAKEN) {
+            ret->backend = *backend;
+            word_reason(climb, trail, ret);
+            return 0;
+        }
+        if (rung == RUNG_FAILED)
+            return error_pass(err, &why);
+        if (*backend == NYXBOX_BACKEND_PROCESS)
+            return explain_dead_end(climb, trail, &why, err);
+        note(trail, *backend, rung, &why);
+    }
+}
+
+int select_climb(const struct climb *climb, nyxbox_selection *ret, nyxbox_error *err)
+{
+    const char *pinned = nyxbox_backend_as_str(climb->pinned);
+    struct trail trail = { 0 };
+    enum rung rung;
+
+    if (climb->pinned == NYXBOX_BACKEND_AUTO)
+        return climb_ladder(climb, &trail, ret, err);
+    rung = climb->attempt(climb->pinned, climb->context, &trail.pinned);
+    if (rung == RUNG_TAKEN) {
+        ret->backend = climb->pinned;
+        snprintf(ret->reason, sizeof ret->reason, "pinned to %s", pinned);
+        return 0;
+    }
+    if (rung != RUNG_UNAVAILABLE)
+        return error_pass(err, &trail.pinned);
+    if (!climb->fallback)
+        return FAIL(err, BACKEND_UNAVAILABLE, 0, "pinned %s unavailable (%s)", pinned,
+                    trail.pinned.message);
+    return climb_ladder(climb, &trail, ret, err);
+}

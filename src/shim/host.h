@@ -1,0 +1,16 @@
+/* What the supervisor and init need of the system beyond POSIX. Failures are -1 with errno. */
+#pragma once
+
+#include <signal.h>
+#include <sys/types.h>
+
+/* Closes every descriptor from `first` up. */
+int host_close_from(int first);
+/* A descriptor that becomes readable when a process exits. */
+int host_watch_process(pid_t pid);
+/* A nonblocking descriptor that becomes readable when one of these blocked signals arrives. */
+int host_watch_signals(const sigset_t *signals);
+/* Empties that descriptor. */
+void host_drain_signals(int fd);
+/* Runs `work` on a detached thread with a small stack. */
+int host_start_thread(void *(*work)(void *), void *argument);

@@ -1,0 +1,266 @@
+#include "shim/init/init.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "shim/host.h"
+#include "shim/init/confinement.h"
+#include "shim/init/places.h"
+#include "shim/init/sampler.h"
+#include "shim/init/terminal.h"
+#include "shim/process_tree.h"
+
+struct life {
+    struct init init;
+    struct watch supervisor, signals, launch;
+    struct sampler sampler;
+    struct terminal terminal;
+    nyxbox_error error; /* of the launch */
+    bool launched, child_reaped;
+    int child_status;
+    uint64_t start_us, preparation_cpu_us;
+};
+
+static void on_child_signal(struct watch *watch, unsigned events)
+{
+    struct life *life = watch->owner;
+    int status;
+
+    (void)events;
+    host_drain_signals(watch->fd);
+    /* Bounded, so that a stream of orphans cannot keep init from its other duties. */
+    for (int reaped = 0; reaped < 1024; reaped++) {
+        pid_t pid = waitpid(-1, &status, WNOHANG);
+
+        if (pid <= 0)
+            return;
+        if (pid == life->init.child && !WIFSTOPPED(status)) {
+            life->child_status = status;
+            life->child_reaped = life->init.finished = true;
+            return;
+        }
+    }
+    kill(getpid(), SIGCHLD);
+}
+
+static void on_supervisor(struct watch *watch, unsigned events)
+{
+    struct life *life = watch->owner;
+    AUTO_MESSAGE struct message message = { 0 };
+    struct terminal_size size;
+
+    (void)events;
+    if (channel_receive(watch->fd, 4096, &message) < 0 || message.type == MESSAGE_KILL) {
+        life->init.ended.was_stopped = life->init.finished = true;
+        loop_watch(life->init.loop, watch, 0);
+    } else if (message.type == MESSAGE_RESIZE &&
+               message_decode(&message, &terminal_size_schema, &size) == 0) {
+        terminal_resize(&life->terminal, size);
+    }
+}
+
+static void on_launch(struct watch *watch, unsigned events)
+{
+    struct life *life = watch->owner;
+    AUTO_MESSAGE struct message message = { 0 };
+
+    (void)events;
+    child_receive(&life->init, &message, &life->error);
+    life->launched = true;
+    loop_watch(life->init.loop, watch, 0);
+}
+
+static int listen_for_events(struct life *life, nyxbox_error *err)
+{
+    struct init *init = &life->init;
+    sigset_t children;
+
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    life->signals = (struct watch){ host_watch_signals(&children), on_child_signal, life };
+    life->supervisor = (struct watch){ init->channel, on_supervisor, life };
+    life->launch = (struct watch){ init->child_channel, on_launch, life };
+    if (life->signals.fd < 0 || !(init->loop = loop_new()) ||
+        loop_watch(init->loop, &life->signals, LOOP_READ) < 0 ||
+        loop_watch(init->loop, &life->supervisor, LOOP_READ) < 0 ||
+        loop_watch(init->loop, &life->launch, LOOP_READ) < 0)
+        return FAIL(err, IO, errno, "cannot watch the child");
+    return 0;
+}
+
+static int refused_by_host(struct init *init, const nyxbox_error *err)
+{
+    init->retry = retry_after_refusal(err->errnum);
+    return -1;
+}
+
+static int prepare(struct life *life, nyxbox_error *err)
+{
+    struct init *init = &life->init;
+    sigset_t all;
+
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    if (getpid() != 1 && process_tree_adopt() < 0)
+        return FAIL(err, IO, errno, "cannot keep track of the child's descendants");
+    if (confinement_plan(init, err) < 0 || child_fork(init, err) < 0)
+        return refused_by_host(init, err);
+    umask(0); /* the child keeps the caller's */
+    if (confinement_prepare(init, err) < 0)
+        return refused_by_host(init, err);
+    return listen_for_events(life, err);
+}
+
+static int receive_plan(struct init *init, nyxbox_error *err)
+{
+    AUTO_MESSAGE struct message message = { 0 };
+
+    if (channel_receive(init->channel, SIZE_MAX, &message) < 0)
+        return FAIL(err, IO, errno, "init cannot receive its plan");
+    if (message.type != MESSAGE_PLAN || message.fd_count < 3 || message.fd_count > 3 + MOST_CGROUPS)
+        return FAIL(err, IO, 0, "init was sent something other than a plan");
+    if (message_decode(&message, &plan_schema, &init->plan) < 0)
+        return FAIL(err, IO, errno, "init cannot read its plan");
+    for (size_t i = 0; i < 3; i++)
+        init->streams[i] = fd_release(&message.fds[i]);
+    for (size_t i = 3; i < message.fd_count; i++)
+        init->cgroups[init->cgroup_count++] = fd_release(&message.fds[i]);
+    return 0;
+}
+
+static int check_required(const struct init *init, nyxbox_error *err)
+{
+    const char *gap = set_member_name(gap_names, init->started.gaps & init->plan.required_gaps, 0);
+
+    if (gap)
+        return FAIL(err, CONFIG, 0,
+                    "the run would have the gap %s, which --require rules out; `nyxbox doctor` "
+                    "says how to close it",
+                    gap);
+    return 0;
+}
+
+static uint64_t cpu_us_of(pid_t pid)
+{
+    struct timespec used = { 0 };
+    clockid_t clock;
+
+    if (clock_getcpuclockid(pid, &clock) == 0)
+        clock_gettime(clock, &used);
+    return (uint64_t)used.tv_sec * 1000000 + (uint64_t)used.tv_nsec / 1000;
+}
+
+static int release_child(struct life *life, struct launch *launch, nyxbox_error *err)
+{
+    struct init *init = &life->init;
+    AUTO_MESSAGE struct message ready = { 0 };
+    int fds[MESSAGE_MAX_FDS], own_fd = -1, heard = child_receive(init, &ready, err);
+    size_t count = 3 + init->cgroup_count;
+
+    if (heard == 0)
+        return FAIL(err, IO, 0, "the child died while it was being prepared");
+    if (heard < 0)
+        return refused_by_host(init, err);
+    if (confinement_seal(init, &ready, launch, &own_fd, err) < 0 || check_required(init, err) < 0 ||
+        sampler_start(&life->sampler, init, err) < 0)
+        return -1;
+    memcpy(fds, init->streams, sizeof init->streams);
+    memcpy(fds + 3, init->cgroups, init->cgroup_count * sizeof(int));
+    if (own_fd >= 0)
+        fds[count++] = own_fd;
+    life->preparation_cpu_us = cpu_us_of(init->child);
+    life->start_us = clock_now_us();
+    if (channel_send(init->child_channel, MESSAGE_EXECUTE, &launch_schema, launch, fds, count) < 0)
+        return FAIL(err, IO, errno, "cannot send the child its orders");
+    fds_drop(init->streams, 3);
+    return 0;
+}
+
+static int launch_child(struct life *life, nyxbox_error *err)
+{
+    struct init *init = &life->init;
+    struct launch launch = { 0 };
+    int r = 0;
+
+    if (places_settle(init, err) < 0 || confinement_open_workspace(init, err) < 0 ||
+        places_write_files(init, err) < 0 || confinement_apply(init, err) < 0 ||
+        terminal_open(&life->terminal, init, err) < 0 || places_describe(init, &launch, err) < 0 ||
+        release_child(life, &launch, err) < 0)
+        r = -1;
+    record_free(&launch_schema, &launch);
+    /* The loop runs meanwhile, since the child's last steps may be calls that init watches. */
+    while (r == 0 && !life->launched && !init->ended.was_stopped)
+        if (loop_step(init->loop) < 0)
+            r = FAIL(err, IO, errno, "cannot wait for the child");
+    return life->error.kind ? error_pass(err, &life->error) : r;
+}
+
+static int announce_start(struct init *init)
+{
+    size_t count = 0;
+
+    while (!(init->shape & SHAPE_REMOTE) && count < FOLDER_COUNT && init->folders[count] >= 0)
+        count++;
+    return channel_send(init->channel, MESSAGE_STARTED, &started_schema, &init->started,
+                        init->folders, count);
+}
+
+static void end_tree(struct life *life)
+{
+    struct ended *ended = &life->init.ended;
+    struct rusage used = { 0 };
+    uint64_t cpu_us;
+
+    ended->duration_us = clock_now_us() - life->start_us;
+    ended->was_stopped &= !life->child_reaped;
+    sampler_finish(&life->sampler, life->child_reaped);
+    process_tree_end(life->init.child, &life->child_status);
+    getrusage(RUSAGE_CHILDREN, &used);
+    cpu_us = rusage_cpu_us(&used);
+    ended->cpu_us = LARGER(ended->cpu_us, cpu_us - SMALLER(cpu_us, life->preparation_cpu_us));
+    ended->peak_memory_bytes = LARGER(ended->peak_memory_bytes, (uint64_t)used.ru_maxrss * 1024);
+    ended->exit_code = WIFEXITED(life->child_status) ? WEXITSTATUS(life->child_status) : -1;
+    ended->signal = WIFSIGNALED(life->child_status) ? WTERMSIG(life->child_status) : 0;
+}
+
+int init_main(int channel, uint32_t shape, enum tier tier)
+{
+    static struct life life; /* the terminal's threads outlast this call */
+    struct init *init = &life.init;
+    struct failure failure = { 0 };
+
+    life = (struct life){
+        .init = { .shape = shape,
+                  .tier = tier,
+                  .channel = channel,
+                  .folders = { -1, -1, -1 },
+                  .scratch_fd = -1,
+                  .run_dir_fd = -1,
+                  .child_channel = -1 },
+        .terminal = { .master = -1 },
+    };
+    if (prepare(&life, &failure.error) < 0 || receive_plan(init, &failure.error) < 0 ||
+        launch_child(&life, &failure.error) < 0) {
+        failure.retry = init->retry;
+        process_tree_end(0, NULL);
+        channel_send(channel, MESSAGE_FAILED, &failure_schema, &failure, NULL, 0);
+        return 1;
+    }
+    for (int r = announce_start(init); !init->finished || r < 0; r = loop_step(init->loop)) {
+        if (r < 0) {
+            process_tree_end(0, NULL);
+            return 1;
+        }
+    }
+    end_tree(&life);
+    confinement_finish(init);
+    terminal_finish(&life.terminal);
+    channel_send(channel, MESSAGE_ENDED, &ended_schema, &init->ended, NULL, 0);
+    return 0;
+}

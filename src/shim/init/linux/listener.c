@@ -1,0 +1,110 @@
+/* The one seccomp listener that a process can have, shared among the features. */
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/uio.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "shim/init/linux/state.h"
+
+/* Linux 6.6: hand the processor straight to the other side. */
+#define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
+enum { NOTIF_SYNC_WAKE_UP = 1 };
+
+int call_answer(const struct init *init, uint64_t id, int verdict)
+{
+    struct seccomp_notif_resp answer = { .id = id,
+                                         .error = -verdict,
+                                         .flags = verdict ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE };
+
+    return ioctl(init->confinement->listener.fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+}
+
+static void on_call(struct watch *watch, unsigned events)
+{
+    struct init *init = watch->owner;
+    struct seccomp_notif request = { 0 };
+    struct call call;
+    int verdict;
+
+    (void)events;
+    /* Once the last user of the filter has gone, an old kernel would block in the ioctl. */
+    if (poll(&(struct pollfd){ .fd = watch->fd }, 1, 0) > 0) {
+        loop_watch(init->loop, watch, 0);
+        return;
+    }
+    if (ioctl(watch->fd, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
+        return;
+    verdict = filter_judge(&init->confinement->filter, &request.data);
+    call = (struct call){ (pid_t)request.pid, request.id, request.data, verdict };
+    for (const struct init_feature *const *feature = init_features; *feature; feature++) {
+        int objection = (*feature)->notified ? (*feature)->notified(init, &call) : 0;
+
+        verdict = verdict ? verdict : objection;
+    }
+    if (verdict != CALL_DEFERRED)
+        call_answer(init, request.id, verdict);
+}
+
+int listener_start(struct init *init, int fd, nyxbox_error *err)
+{
+    struct watch *listener = &init->confinement->listener;
+
+    *listener = (struct watch){ fd, on_call, init };
+    ioctl(fd, NOTIF_SET_FLAGS, (unsigned long)NOTIF_SYNC_WAKE_UP);
+    if (loop_watch(init->loop, listener, LOOP_READ) < 0)
+        return FAIL(err, IO, errno, "cannot watch the child's system calls");
+    return 0;
+}
+
+int call_read(const struct init *init, const struct call *call, uint64_t address, void *data,
+              size_t size)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process */
+    struct iovec here = { data, size }, there = { (void *)(uintptr_t)address, size };
+
+    if (process_vm_readv(call->pid, &here, 1, &there, 1, 0) != (ssize_t)size)
+        return -1;
+    return ioctl(init->confinement->listener.fd, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id);
+}
+
+int call_read_text(const struct init *init, const struct call *call, uint64_t address, char *text,
+                   size_t capacity)
+{
+    enum { STEP = 512 }; /* divides every page size, so no read runs into the next page */
+
+    for (size_t done = 0; done < capacity;) {
+        size_t size = SMALLER(capacity - done, STEP - (address + done) % STEP);
+
+        if (call_read(init, call, address + done, text + done, size) < 0)
+            return -1;
+        if (memchr(text + done, '\0', size))
+            return 0;
+        done += size;
+    }
+    errno = ENAMETOOLONG;
+    return -1;
+}
+
+char *call_absolute_path(const struct call *call, int dir_fd, const char *path)
+{
+    char link[64], base[PATH_MAX];
+    ssize_t size;
+
+    if (*path == '/')
+        return strdup(path);
+    if (dir_fd == AT_FDCWD)
+        snprintf(link, sizeof link, "/proc/%d/cwd", call->pid);
+    else
+        snprintf(link, sizeof link, "/proc/%d/fd/%d", call->pid, dir_fd);
+    if ((size = readlink(link, base, sizeof base - 1)) < 0)
+        return NULL;
+    base[size] = '\0';
+    errno = ENOTDIR;
+    return *base == '/' ? path_join(base, path) : NULL;
+}

@@ -1,0 +1,173 @@
+#include "shim/init/places.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/platform.h"
+#include "base/text.h"
+#include "workspace/tree.h"
+
+int places_settle(struct init *init, nyxbox_error *err)
+{
+    const struct plan *plan = &init->plan;
+
+    if (tier_builds_view(init->tier) || init->tier == TIER_PROVIDED) {
+        init->home = strdup(VIEW_HOME);
+        init->tmp = strdup("/tmp");
+        init->workspace = strdup(plan->workspace ? plan->workspace : VIEW_WORKSPACE);
+    } else {
+        init->home = path_join(plan->run_dir, RUN_DIR_HOME);
+        init->tmp = path_join(plan->run_dir, RUN_DIR_TMP);
+        init->workspace = plan->workspace && !plan->snapshot_copy
+                              ? strdup(plan->workspace)
+                              : path_join(plan->run_dir, RUN_DIR_WORKSPACE);
+    }
+    if (!init->home || !init->tmp || !init->workspace)
+        return FAIL_MEMORY(err);
+    if (!plan->run_dir || (init->shape & SHAPE_REMOTE))
+        return 0;
+    init->run_dir_fd = open_no_links(AT_FDCWD, plan->run_dir, O_RDONLY | O_DIRECTORY, 0);
+    if (init->run_dir_fd < 0)
+        return FAIL(err, IO, errno, "cannot open the run's folder '%s'", plan->run_dir);
+    return 0;
+}
+
+static int give_to_child(const struct plan *plan, int fd)
+{
+    return plan->uid == geteuid() ? 0 : fchown(fd, plan->uid, plan->gid);
+}
+
+static const char *last_part(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
+/* Opens the folder that holds `path`, beneath `top`. */
+static int open_parent(const struct init *init, int top, const char *path, bool make)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_CLOSE int above = -1, fd = -1;
+
+    if (!parent)
+        return -1;
+    fd = open_beneath(top, parent, O_RDONLY | O_DIRECTORY, 0);
+    if (fd >= 0 || errno != ENOENT || !make || strcmp(parent, ".") == 0)
+        return fd_release(&fd);
+    if ((above = open_parent(init, top, parent, true)) < 0 ||
+        (mkdirat(above, last_part(parent), 0755) < 0 && errno != EEXIST) ||
+        (fd = open_beneath(above, last_part(parent), O_RDONLY | O_DIRECTORY, 0)) < 0 ||
+        give_to_child(&init->plan, fd) < 0)
+        return -1;
+    return fd_release(&fd);
+}
+
+static int write_file(const struct init *init, int top, const struct plan_file *file)
+{
+    AUTO_CLOSE int parent = open_parent(init, top, file->path, true), fd = -1;
+    const char *name = last_part(file->path);
+
+    /* Replace what is there, which may be a link, rather than write through it. */
+    if (parent < 0 || (unlinkat(parent, name, 0) < 0 && errno != ENOENT))
+        return -1;
+    fd = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                file->executable ? 0755 : 0644);
+    if (fd < 0 || give_to_child(&init->plan, fd) < 0)
+        return -1;
+    return fd_write_all(fd, file->content.data, file->content.size);
+}
+
+static int remove_file(const struct init *init, const char *path)
+{
+    AUTO_CLOSE int parent = open_parent(init, init->folders[FOLDER_WORKSPACE], path, false);
+
+    if (parent < 0)
+        return errno == ENOENT || errno == ENOTDIR ? 0 : -1;
+    return tree_remove(parent, last_part(path));
+}
+
+static int file_failure(const char *action, const char *path, nyxbox_error *err)
+{
+    if (errno == EXDEV)
+        return FAIL(err, CONFIG, 0, "cannot %s '%s': a link leads out of the workspace", action,
+                    path);
+    return FAIL(err, WORKSPACE, errno, "cannot %s '%s' in the workspace", action, path);
+}
+
+static int fill_home(const struct init *init, nyxbox_error *err)
+{
+    AUTO_CLOSE int home = -1;
+
+    LIST_EACH (file, &init->plan.home_files) {
+        if (home < 0)
+            home = openat(init->scratch_fd, init->scratch_fd >= 0 ? RUN_DIR_HOME : init->home,
+                          O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (home < 0 || write_file(init, home, file) < 0)
+            return FAIL(err, IO, errno, "cannot write '%s' in the child's home", file->path);
+    }
+    return 0;
+}
+
+int places_write_files(struct init *init, nyxbox_error *err)
+{
+    LIST_EACH (path, &init->plan.removed_files)
+        if (remove_file(init, *path) < 0)
+            return file_failure("remove", *path, err);
+    LIST_EACH (file, &init->plan.files)
+        if (write_file(init, init->folders[FOLDER_WORKSPACE], file) < 0)
+            return file_failure("write", file->path, err);
+    return fill_home(init, err);
+}
+
+char *places_translate(const struct init *init, const char *path)
+{
+    const char *source = init->plan.workspace;
+
+    if (!source || strcmp(source, init->workspace) == 0 || !path_is_within(path, source))
+        return strdup(path);
+    return text_printf("%s%s", init->workspace, path + strlen(source));
+}
+
+/* Our own NYX_ variables may name a file of the workspace before its place is known. */
+static int add_variable(const struct init *init, const char *entry, struct strings *env)
+{
+    static const char marker[] = "=$NYX_WORKSPACE/";
+    int name = (int)strcspn(entry, "=");
+
+    if (!text_starts_with(entry, "NYX_") || !text_starts_with(entry + name, marker))
+        return strings_add(env, entry);
+    return strings_addf(env, "%.*s=%s/%s", name, entry, init->workspace,
+                        entry + name + strlen(marker));
+}
+
+int places_describe(struct init *init, struct launch *launch, nyxbox_error *err)
+{
+    struct plan *plan = &init->plan;
+    AUTO_FREE char *cwd =
+        plan->cwd ? path_join(init->workspace, plan->cwd) : strdup(init->workspace);
+
+    launch->argv = plan->argv;
+    plan->argv = (struct strings){ 0 };
+    launch->uid = plan->uid;
+    launch->gid = plan->gid;
+    launch->cgroup_count = (uint32_t)init->cgroup_count;
+    launch->on_terminal = plan->terminal.rows > 0;
+    LIST_EACH (entry, &plan->env)
+        if (add_variable(init, *entry, &launch->env) < 0)
+            return FAIL_MEMORY(err);
+    if (!cwd || !(launch->cwd = places_translate(init, cwd)) ||
+        environment_default(&launch->env, "HOME", init->home) < 0 ||
+        environment_default(&launch->env, "TMPDIR", init->tmp) < 0 ||
+        environment_set(&launch->env, "NYX_WORKSPACE", init->workspace) < 0)
+        return FAIL_MEMORY(err);
+    /* Without a view of its own, git sees /etc/gitconfig, cannot read it, and gives up. */
+    if (init->tier == TIER_BARE &&
+        environment_default(&launch->env, "GIT_CONFIG_NOSYSTEM", "1") < 0)
+        return FAIL_MEMORY(err);
+    return 0;
+}

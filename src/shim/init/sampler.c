@@ -1,0 +1,141 @@
+#include "shim/init/sampler.h"
+
+#include <sys/statvfs.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "shim/process_tree.h"
+#include "workspace/tree.h"
+
+/* A look is followed by a rest several times as long, so a large tree is looked at less often. */
+enum { SHORTEST_REST_US = 5000, REST_FACTOR = 4 };
+
+uint64_t rusage_cpu_us(const struct rusage *used)
+{
+    return (uint64_t)(used->ru_utime.tv_sec + used->ru_stime.tv_sec) * 1000000 +
+           (uint64_t)(used->ru_utime.tv_usec + used->ru_stime.tv_usec);
+}
+
+static uint64_t next_look_us(uint64_t began_us)
+{
+    uint64_t now = clock_now_us();
+
+    return now + LARGER(SHORTEST_REST_US, REST_FACTOR * (now - began_us));
+}
+
+static void hit(struct init *init, nyxbox_limit limit, bool ends_tree)
+{
+    if (!init->ended.limit || (ends_tree && !init->finished))
+        init->ended.limit = limit;
+    init->finished |= ends_tree;
+}
+
+/* Returns the bytes that the scratch folders hold in memory. */
+static uint64_t look_at_scratch(struct sampler *sampler, bool is_last)
+{
+    struct init *init = sampler->init;
+    uint64_t limit = init->plan.sampled.scratch_bytes, in_memory = 0, now = clock_now_us();
+    struct statvfs space;
+
+    if (init->scratch_fd >= 0 && fstatvfs(init->scratch_fd, &space) == 0) {
+        in_memory = (uint64_t)(space.f_blocks - space.f_bfree) * space.f_frsize;
+        if (space.f_blocks > 0 && (space.f_bfree == 0 || (space.f_files > 0 && space.f_ffree == 0)))
+            hit(init, NYXBOX_LIMIT_SCRATCH, false);
+    }
+    if (limit == NYXBOX_NONE || init->run_dir_fd < 0)
+        return in_memory;
+    if (is_last || now >= sampler->next_disk_look_us) {
+        uint64_t used = tree_disk_usage(init->run_dir_fd);
+
+        sampler->disk_bytes = used - SMALLER(used, sampler->disk_at_start);
+        sampler->next_disk_look_us = next_look_us(now);
+    }
+    if (sampler->disk_bytes > 0 && in_memory + sampler->disk_bytes > limit)
+        hit(init, NYXBOX_LIMIT_SCRATCH, true);
+    return in_memory;
+}
+
+static uint64_t memory_of(const struct process_list *tree, uint64_t scratch, uint64_t known_peak)
+{
+    uint64_t total = scratch;
+
+    LIST_EACH (process, tree)
+        total += process->resident_bytes;
+    /* That sum counts a shared page many times. Pay for the exact one only if it could matter. */
+    if (tree->count < 2 || total <= known_peak)
+        return total;
+    total = scratch;
+    LIST_EACH (process, tree)
+        total += process_proportional_bytes(process);
+    return total;
+}
+
+static void look_at_tree(struct init *init, uint64_t scratch, uint64_t tasks)
+{
+    const struct limits *limits = &init->plan.sampled;
+    struct ended *ended = &init->ended;
+    struct process_list tree = { 0 };
+    struct rusage reaped = { 0 };
+    uint64_t cpu_us, memory;
+
+    getrusage(RUSAGE_CHILDREN, &reaped);
+    cpu_us = rusage_cpu_us(&reaped);
+    process_tree_list(&tree); /* what could not be seen now is seen by the next look */
+    LIST_EACH (process, &tree) {
+        cpu_us += process->cpu_us;
+        tasks += process->threads;
+    }
+    memory = memory_of(&tree, scratch, ended->peak_memory_bytes);
+    free(tree.items);
+    ended->peak_memory_bytes = LARGER(ended->peak_memory_bytes, memory);
+    ended->cpu_us = LARGER(ended->cpu_us, cpu_us);
+    if (memory > limits->memory_bytes)
+        hit(init, NYXBOX_LIMIT_MEMORY, true);
+    if (limits->cpu_time_ms != NYXBOX_NONE && cpu_us / 1000 >= limits->cpu_time_ms)
+        hit(init, NYXBOX_LIMIT_CPU_TIME, true);
+    /* Where the kernel refuses further forks, a full tree is the only sign that it did. */
+    if (tasks > limits->max_pids || (tasks == limits->max_pids && tasks > 1))
+        hit(init, NYXBOX_LIMIT_PIDS, tasks > limits->max_pids);
+}
+
+static void look(struct timer *timer)
+{
+    struct sampler *sampler = timer->owner;
+    uint64_t scratch = look_at_scratch(sampler, false), began_us = clock_now_us();
+
+    if (sampler->init->ended.sampled && !sampler->init->finished)
+        look_at_tree(sampler->init, scratch, 0);
+    loop_set_timer(sampler->init->loop, timer, next_look_us(began_us));
+}
+
+int sampler_start(struct sampler *sampler, struct init *init, nyxbox_error *err)
+{
+    const struct limits *limits = &init->plan.sampled;
+    struct process_list tree = { 0 };
+    int listed;
+
+    *sampler = (struct sampler){ .init = init, .timer = { look, sampler } };
+    init->ended.sampled = limits->memory_bytes != NYXBOX_NONE || limits->max_pids != NYXBOX_NONE ||
+                          limits->cpu_time_ms != NYXBOX_NONE;
+    if (!init->ended.sampled && limits->scratch_bytes == NYXBOX_NONE)
+        return 0;
+    listed = process_tree_list(&tree);
+    free(tree.items);
+    if (listed < 0 || tree.count == 0)
+        return FAIL(
+            err, CONFIG, listed < 0 ? errno : 0,
+            "cannot enforce the limits: there is no cgroup, and the child cannot be watched");
+    if (limits->scratch_bytes != NYXBOX_NONE && init->run_dir_fd >= 0)
+        sampler->disk_at_start = tree_disk_usage(init->run_dir_fd);
+    loop_set_timer(init->loop, &sampler->timer, clock_now_us() + SHORTEST_REST_US);
+    return 0;
+}
+
+void sampler_finish(struct sampler *sampler, bool child_reaped)
+{
+    struct init *init = sampler->init;
+    uint64_t scratch = look_at_scratch(sampler, true);
+
+    if (init->ended.sampled)
+        look_at_tree(init, scratch, child_reaped ? 1 : 0);
+}

@@ -1,0 +1,19 @@
+/* Watches the limits that no cgroup took, by looking at the tree from time to time. It sets
+ * init->ended.limit, and init->finished when the tree must end. Without such limits it is idle. */
+#pragma once
+
+#include <sys/resource.h>
+
+#include "shim/init/init.h"
+
+struct sampler {
+    struct init *init;
+    struct timer timer;
+    uint64_t disk_at_start, disk_bytes, next_disk_look_us;
+};
+
+int sampler_start(struct sampler *sampler, struct init *init, nyxbox_error *err);
+/* A last look, before the rest of the tree is killed. */
+void sampler_finish(struct sampler *sampler, bool child_reaped);
+
+uint64_t rusage_cpu_us(const struct rusage *used);

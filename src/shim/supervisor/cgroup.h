@@ -1,0 +1,33 @@
+/* Limits by cgroup, v1 or v2. A cgroup costs more than the rest of a start, so there is one only
+ * when a limit asks for it. Ours lie below the caller's, whose limits therefore still bind. */
+#pragma once
+
+#include "base/plan.h"
+#include "base/report.h"
+#include "shim/supervisor/leftover.h"
+
+struct cgroup {
+    int parent_fd, fd;
+    int entrance; /* a process joins by writing "0" here */
+    char name[LEFTOVER_NAME_SIZE];
+    bool is_v2;
+};
+
+/* A zeroed one holds none. */
+struct cgroups {
+    struct cgroup groups[3];
+    size_t count;
+    const struct cgroup *memory, *pids, *cpu; /* which of them has each job, or NULL */
+    uint64_t cpu_time_ms;
+};
+
+/* Takes what limits it can, and leaves the rest in plan->sampled. It fails only when the plan
+ * names a parent that will not do. */
+int cgroups_create(struct cgroups *cgroups, struct plan *plan, nyxbox_error *err);
+/* Stores the entrances, which stay ours, and returns how many there are. */
+size_t cgroups_entrances(const struct cgroups *cgroups, int *fds);
+nyxbox_limit cgroups_limit_hit(const struct cgroups *cgroups);
+/* Puts their figures, and any limit that was hit, in the report. */
+void cgroups_account(const struct cgroups *cgroups, struct report *report);
+/* They must be empty. */
+void cgroups_remove(struct cgroups *cgroups);

@@ -1,0 +1,9 @@
+#include "shim/supervisor/run.h"
+
+extern const struct run_feature feature_git_guard, feature_capture;
+
+const struct run_feature *const run_features[] = {
+    &feature_git_guard,
+    &feature_capture,
+    NULL,
+};
