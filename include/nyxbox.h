@@ -325,6 +325,58 @@ int nyxbox_verification_exit_status(const nyxbox_verification *verification);
 char *nyxbox_verification_to_json(const nyxbox_verification *verification);
 void nyxbox_verification_free(nyxbox_verification *verification);
 
+/* ---- Environments: a project's services, from its compose files ---- */
+
+typedef struct nyxbox_env_opts nyxbox_env_opts;
+
+typedef enum nyxbox_pull {
+    NYXBOX_PULL_MISSING,
+    NYXBOX_PULL_ALWAYS,
+    NYXBOX_PULL_NEVER,
+} nyxbox_pull;
+
+/* Gets one line, without its ending, on the calling thread. The line may hold any bytes. */
+typedef void nyxbox_line_callback(void *context, const char *line);
+
+nyxbox_env_opts *nyxbox_env_opts_new(void);
+void nyxbox_env_opts_free(nyxbox_env_opts *opts);
+/* For nyxbox_env_up(). A later env file overrides an earlier one, and all override a repo's .env.
+ */
+int nyxbox_env_opts_add_repo(nyxbox_env_opts *opts, const char *alias, const char *dir);
+int nyxbox_env_opts_add_env_file(nyxbox_env_opts *opts, const char *path);
+int nyxbox_env_opts_add_profile(nyxbox_env_opts *opts, const char *profile);
+int nyxbox_env_opts_set_pull(nyxbox_env_opts *opts, nyxbox_pull pull);
+int nyxbox_env_opts_set_allow_privileged(nyxbox_env_opts *opts, bool on);
+int nyxbox_env_opts_set_allow_host_namespaces(nyxbox_env_opts *opts, bool on);
+int nyxbox_env_opts_add_allow_mount(nyxbox_env_opts *opts, const char *path);
+/* How long the services have to become healthy: 180 s, or on a reset what `up` was given. */
+int nyxbox_env_opts_set_timeout_ms(nyxbox_env_opts *opts, uint64_t timeout_ms);
+/* For nyxbox_env_logs(): only each service's last lines; go on until cancelled. */
+int nyxbox_env_opts_set_tail(nyxbox_env_opts *opts, uint64_t lines);
+int nyxbox_env_opts_set_follow(nyxbox_env_opts *opts, bool on);
+/* Is told of each step, of a build's output, and of a failed service's last lines. */
+int nyxbox_env_opts_set_progress(nyxbox_env_opts *opts, nyxbox_line_callback *callback,
+                                 void *context);
+/* Once `fd` is readable the call fails, with errnum ECANCELED. It is never read. */
+int nyxbox_env_opts_set_cancel_fd(nyxbox_env_opts *opts, int fd);
+
+/* Each of these blocks, and `opts` may be NULL. An environment outlives the process that made it.
+ */
+
+/* Returns once every service is healthy. A failure or a cancellation leaves nothing. A name that
+ * is in use is a NYXBOX_ERROR_STATE. */
+int nyxbox_env_up(const char *name, const nyxbox_env_opts *opts, nyxbox_error *err);
+/* What `nyxbox env ps --json` prints: one environment's services or, for NULL, the environments. */
+int nyxbox_env_ps(const char *name, const nyxbox_env_opts *opts, char **ret_json,
+                  nyxbox_error *err);
+/* Gives `callback` the output of one service, named ALIAS_SERVICE, or for NULL of all. */
+int nyxbox_env_logs(const char *name, const char *service, const nyxbox_env_opts *opts,
+                    nyxbox_line_callback *callback, void *context, nyxbox_error *err);
+/* Fresh containers and volumes, at the same addresses. Waits for a verification that is running. */
+int nyxbox_env_reset(const char *name, const nyxbox_env_opts *opts, nyxbox_error *err);
+/* Removes all that `up` made, likewise after waiting. Safe to repeat. */
+int nyxbox_env_down(const char *name, const nyxbox_env_opts *opts, nyxbox_error *err);
+
 #pragma GCC visibility pop
 
 #ifdef __cplusplus
