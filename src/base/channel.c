@@ -32,38 +32,48 @@ static void attach_fds(struct msghdr *packet, union control *control, const int 
     packet->msg_controllen = CMSG_SPACE(count * sizeof(int));
 }
 
+/* Sends what follows the first `*sent` bytes of a message. */
+static int send_rest(int channel, struct header header, char *body, const int *fds, int flags,
+                     size_t *sent)
+{
+    while (*sent < sizeof header + header.size) {
+        size_t of_header = SMALLER(*sent, sizeof header), of_body = *sent - of_header;
+        struct iovec parts[] = {
+            { (char *)&header + of_header, sizeof header - of_header },
+            { body ? body + of_body : NULL, header.size - of_body },
+        };
+        struct msghdr packet = { .msg_iov = parts, .msg_iovlen = 2 };
+        union control control = { .bytes = { 0 } };
+        ssize_t step;
+
+        if (*sent == 0 && header.fd_count > 0)
+            attach_fds(&packet, &control, fds, header.fd_count);
+        step = sendmsg(channel, &packet, MSG_NOSIGNAL | flags);
+        if (step < 0 && errno != EINTR)
+            return -1;
+        *sent += step < 0 ? 0 : (size_t)step;
+    }
+    return 0;
+}
+
 int channel_send_bytes(int channel, uint32_t type, const struct buffer *body, const int *fds,
                        size_t fd_count)
 {
     struct header header = { type, (uint32_t)fd_count, body->size };
-    struct iovec parts[] = { { &header, sizeof header }, { body->data, body->size } };
-    struct msghdr packet = { .msg_iov = parts, .msg_iovlen = 2 };
-    union control control = { .bytes = { 0 } };
+    size_t sent = 0;
 
     if (fd_count > MESSAGE_MAX_FDS) {
         errno = EINVAL;
         return -1;
     }
-    if (fd_count > 0)
-        attach_fds(&packet, &control, fds, fd_count);
-    while (parts[0].iov_len + parts[1].iov_len > 0) {
-        ssize_t sent = sendmsg(channel, &packet, MSG_NOSIGNAL);
+    return send_rest(channel, header, body->data, fds, 0, &sent);
+}
 
-        if (sent < 0 && errno == EINTR)
-            continue;
-        if (sent < 0)
-            return -1;
-        packet.msg_control = NULL;
-        packet.msg_controllen = 0;
-        for (size_t i = 0; i < COUNT_OF(parts) && sent > 0; i++) {
-            size_t step = SMALLER((size_t)sent, parts[i].iov_len);
+int channel_send_some(int channel, const struct message *message, size_t *sent)
+{
+    struct header header = { message->type, (uint32_t)message->fd_count, message->body.size };
 
-            parts[i].iov_base = (char *)parts[i].iov_base + step;
-            parts[i].iov_len -= step;
-            sent -= (ssize_t)step;
-        }
-    }
-    return 0;
+    return send_rest(channel, header, message->body.data, message->fds, MSG_DONTWAIT, sent);
 }
 
 int channel_send(int channel, enum message_type type, const struct schema *schema,

@@ -38,6 +38,8 @@ int channel_send(int channel, enum message_type type, const struct schema *schem
 /* The same, for a body that is already encoded. */
 int channel_send_bytes(int channel, uint32_t type, const struct buffer *body, const int *fds,
                        size_t fd_count);
+/* Never waits: it fails with EAGAIN, and the next call goes on from `*sent`, which starts at 0. */
+int channel_send_some(int channel, const struct message *message, size_t *sent);
 /* Fills a zeroed message, which the caller frees even on failure. EMSGSIZE past `max_size`. */
 int channel_receive(int channel, size_t max_size, struct message *message);
 int message_decode(const struct message *message, const struct schema *schema, void *record);

@@ -105,8 +105,8 @@ static int open_pipes(struct running *running)
 }
 
 /* Returns 0 or an errno value. */
-static int describe_spawn(const struct running *running, posix_spawn_file_actions_t *actions,
-                          posix_spawnattr_t *attributes)
+static int describe_spawn(const struct host_command *command, const int streams[3],
+                          posix_spawn_file_actions_t *actions, posix_spawnattr_t *attributes)
 {
     sigset_t none, all;
     int r;
@@ -118,16 +118,16 @@ static int describe_spawn(const struct running *running, posix_spawn_file_action
     r = posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
                                                  POSIX_SPAWN_SETSID);
     for (int stream = 0; r == 0 && stream < 3; stream++)
-        r = posix_spawn_file_actions_adddup2(actions, running->theirs[stream], stream);
-    if (r == 0 && running->command->cwd)
-        r = posix_spawn_file_actions_addchdir_np(actions, running->command->cwd);
+        r = posix_spawn_file_actions_adddup2(actions, streams[stream], stream);
+    if (r == 0 && command->cwd)
+        r = posix_spawn_file_actions_addchdir_np(actions, command->cwd);
     return r ? r : spawn_only_streams(actions, attributes);
 }
 
 /* Returns 0 or an errno value. */
-static int spawn(struct running *running, const char *program)
+static int spawn(const struct host_command *command, const char *program, const int streams[3],
+                 pid_t *ret_pid)
 {
-    const struct host_command *command = running->command;
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     int r = posix_spawn_file_actions_init(&actions);
@@ -135,9 +135,8 @@ static int spawn(struct running *running, const char *program)
     if (r != 0)
         return r;
     if ((r = posix_spawnattr_init(&attributes)) == 0) {
-        if ((r = describe_spawn(running, &actions, &attributes)) == 0)
-            r = posix_spawn(&running->pid, program, &actions, &attributes,
-                            (char *const *)command->argv,
+        if ((r = describe_spawn(command, streams, &actions, &attributes)) == 0)
+            r = posix_spawn(ret_pid, program, &actions, &attributes, (char *const *)command->argv,
                             command->env ? (char *const *)command->env : environ);
         posix_spawnattr_destroy(&attributes);
     }
@@ -145,18 +144,26 @@ static int spawn(struct running *running, const char *program)
     return r;
 }
 
-static int start(struct running *running, nyxbox_error *err)
+int command_spawn(const struct host_command *command, const int streams[3], pid_t *ret_pid,
+                  nyxbox_error *err)
 {
-    const char *name = running->command->argv[0];
+    const char *name = command->argv[0];
     AUTO_FREE char *found = NULL;
     int r;
 
     if (!strchr(name, '/') && command_find(name, &found, err) < 0)
         return -1;
-    if (open_pipes(running) < 0)
-        return FAIL(err, IO, errno, "cannot make pipes for %s", name);
-    if ((r = spawn(running, found ? found : name)) != 0)
+    if ((r = spawn(command, found ? found : name, streams, ret_pid)) != 0)
         return FAIL(err, BACKEND_UNAVAILABLE, r, "cannot start %s", found ? found : name);
+    return 0;
+}
+
+static int start(struct running *running, nyxbox_error *err)
+{
+    if (open_pipes(running) < 0)
+        return FAIL(err, IO, errno, "cannot make pipes for %s", running->command->argv[0]);
+    if (command_spawn(running->command, running->theirs, &running->pid, err) < 0)
+        return -1;
     running->end_fd = process_end_fd(running->pid);
     fds_drop(running->theirs + 1, 2);
     return 0;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/buffer.h"
 #include "base/list.h"
@@ -44,6 +45,11 @@ int command_run(const struct host_command *command, struct command_result *resul
 /* The same, but a nonzero status is a NYXBOX_ERROR_IO too, whose message is just the program's last
  * words: give it a context with error_prefix(). `result` may be NULL. */
 int command_check(const struct host_command *command, struct command_result *result,
+                  nyxbox_error *err);
+
+/* Only starts it, on these streams, which are all above 2; the caller reaps it. Of `command`, it
+ * uses `argv`, `env` and `cwd`. */
+int command_spawn(const struct host_command *command, const int streams[3], pid_t *ret_pid,
                   nyxbox_error *err);
 
 /* The absolute path of a program on the caller's PATH, as a new string. Relative entries of PATH

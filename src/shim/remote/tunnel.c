@@ -38,42 +38,6 @@ static void note_readable(struct watch *watch, unsigned events)
         *(bool *)watch->owner = true;
 }
 
-/* channel_send_bytes() in steps: fails with EAGAIN, and goes on from `*sent` when called again. */
-static int channel_send_some(int channel, const struct message *message, size_t *sent)
-{
-    struct {
-        uint32_t type, fd_count;
-        uint64_t size;
-    } header = { message->type, (uint32_t)message->fd_count, message->body.size };
-    union {
-        struct cmsghdr aligned;
-        char bytes[CMSG_SPACE(sizeof message->fds)];
-    } control = { .bytes = { 0 } };
-
-    while (*sent < sizeof header + header.size) {
-        size_t head = SMALLER(*sent, sizeof header), fd_bytes = message->fd_count * sizeof(int);
-        struct iovec parts[] = {
-            { (char *)&header + head, sizeof header - head },
-            { message->body.data + (*sent - head), header.size - (*sent - head) },
-        };
-        struct msghdr packet = { .msg_iov = parts, .msg_iovlen = 2 };
-        ssize_t step;
-
-        if (*sent == 0 && fd_bytes > 0) {
-            control.aligned.cmsg_level = SOL_SOCKET;
-            control.aligned.cmsg_type = SCM_RIGHTS;
-            control.aligned.cmsg_len = CMSG_LEN(fd_bytes);
-            memcpy(control.bytes + CMSG_LEN(0), message->fds, fd_bytes);
-            packet.msg_control = &control;
-            packet.msg_controllen = CMSG_SPACE(fd_bytes);
-        }
-        if ((step = sendmsg(channel, &packet, MSG_NOSIGNAL | MSG_DONTWAIT)) < 0)
-            return -1;
-        *sent += (size_t)step;
-    }
-    return 0;
-}
-
 /* Never waits: the peer may itself be waiting for us to take a long message. */
 static int deliver_message(struct tunnel *tunnel)
 {
@@ -218,7 +182,7 @@ static int move_streams(struct tunnel *tunnel)
 static bool is_done(const struct tunnel *tunnel)
 {
     if (tunnel->input_ended)
-        return !substreams_have_undelivered(&tunnel->substreams);
+        return tunnel->local_closed || !substreams_have_undelivered(&tunnel->substreams);
     return tunnel->local_closed && tunnel->wire.out.size == 0 &&
            (tunnel->output_ended || !substreams_have_unsent(&tunnel->substreams));
 }
