@@ -279,6 +279,32 @@ int nyxbox_doctor(nyxbox_backend only, char **ret_json, nyxbox_error *err);
 int nyxbox_snapshot(const char *source, const char *destination, nyxbox_snapshot_mode *ret_mode,
                     nyxbox_error *err);
 
+/* ---- Images for the microVM backends ---- */
+
+typedef struct nyxbox_image_opts nyxbox_image_opts;
+
+/* The defaults: the image named "default", from the distribution's packages. */
+nyxbox_image_opts *nyxbox_image_opts_new(void);
+void nyxbox_image_opts_free(nyxbox_image_opts *opts);
+/* A name in the user's state folder or, if it has a slash, a folder. */
+int nyxbox_image_opts_set_name(nyxbox_image_opts *opts, const char *name);
+/* The root comes from one of: packages, in addition to the basic ones; a folder; a Docker image. */
+int nyxbox_image_opts_add_package(nyxbox_image_opts *opts, const char *package);
+int nyxbox_image_opts_set_from_dir(nyxbox_image_opts *opts, const char *dir);
+int nyxbox_image_opts_set_from_docker(nyxbox_image_opts *opts, const char *image);
+/* A kernel in place of the distribution's, and the folder of its modules if it needs any. */
+int nyxbox_image_opts_set_kernel(nyxbox_image_opts *opts, const char *file);
+int nyxbox_image_opts_set_modules(nyxbox_image_opts *opts, const char *dir);
+/* Called with a line of text as each step begins. */
+int nyxbox_image_opts_set_progress(nyxbox_image_opts *opts,
+                                   void (*progress)(void *context, const char *line),
+                                   void *context);
+/* Once `fd` is readable the build stops and fails. It is never read. */
+int nyxbox_image_opts_set_cancel_fd(nyxbox_image_opts *opts, int fd);
+/* Builds an image, and gives its folder. An earlier image of that name is replaced only on
+ * success. It needs no privilege. `ret_path` may be NULL. */
+int nyxbox_image_build(const nyxbox_image_opts *opts, char **ret_path, nyxbox_error *err);
+
 /* ---- Verifying findings and chains ---- */
 
 typedef struct nyxbox_verify_opts nyxbox_verify_opts;
