@@ -1,0 +1,48 @@
+#include "cli/foreground.h"
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "cli/report.h"
+
+bool is_in_background(void)
+{
+    pid_t foreground = tcgetpgrp(STDIN_FILENO);
+
+    return foreground > 0 && foreground != getpgrp();
+}
+
+static int run_to_end(nyxbox_sandbox *sandbox, const struct arguments *arguments,
+                      const struct attendant *attendant, nyxbox_outcome **ret, nyxbox_error *err)
+{
+    int cancel_fd = cancel_signals_catch();
+
+    if (cancel_fd < 0)
+        return FAIL(err, IO, errno, "cannot catch signals");
+    nyxbox_sandbox_set_cancel_fd(sandbox, cancel_fd);
+    if (attendant->connect(arguments, attendant->state, err) < 0 ||
+        nyxbox_run(sandbox, arguments->opts, err) < 0)
+        return -1;
+    attendant->attend(sandbox, cancel_fd, attendant->state);
+    return nyxbox_wait(sandbox, ret, err);
+}
+
+int foreground_run(struct arguments *arguments, const struct attendant *attendant)
+{
+    AUTO_CLOSE int result_fd = -1;
+    nyxbox_sandbox *sandbox = nyxbox_sandbox_new();
+    nyxbox_outcome *outcome = NULL;
+    nyxbox_error error = { 0 };
+    int status;
+
+    if (!sandbox ||
+        nyxbox_opts_set_argv(arguments->opts, (const char *const *)arguments->operands.items) < 0)
+        error_set(&error, NYXBOX_ERROR_IO, 0, "out of memory");
+    else if (result_file_open(arguments, &result_fd, &error) == 0 &&
+             apply_flag_defaults(arguments->opts, &error) == 0)
+        run_to_end(sandbox, arguments, attendant, &outcome, &error);
+    status = outcome ? report_outcome(arguments, result_fd, outcome)
+                     : report_failure(arguments, result_fd, &error);
+    nyxbox_outcome_free(outcome);
+    nyxbox_sandbox_free(sandbox);
+    return status;
+}
