@@ -2,3 +2,4 @@
 
 add_executable(nyxbox-resolve src/shim/resolve/main.c)
 target_link_libraries(nyxbox-resolve PRIVATE nyxbox_base)
+add_dependencies(nyxbox nyxbox-resolve)

@@ -4,21 +4,14 @@
 #include <string.h>
 
 #include "base/host.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void check(bool holds)
-{
-    if (!holds)
-        abort();
-}
+#include "fuzz.h"
 
 /* The flag that a refusal suggests must allow the request. */
 static void check_suggestion(const struct host *request)
 {
     struct host grant;
 
-    check(!host_parse_grant(host_text(request).text, &grant) && host_covers(&grant, request));
+    require(!host_parse_grant(host_text(request).text, &grant) && host_covers(&grant, request));
 }
 
 static void check_against_fnmatch(const struct host *grant, const struct host *request)
@@ -28,7 +21,7 @@ static void check_against_fnmatch(const struct host *grant, const struct host *r
     uint16_t port = request->address.port;
     bool port_fits = grant->address.port ? grant->address.port == port : port == 80 || port == 443;
 
-    check(host_covers(grant, request) == (port_fits && fnmatch(pattern, request->name, 0) == 0));
+    require(host_covers(grant, request) == (port_fits && fnmatch(pattern, request->name, 0) == 0));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -43,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     request.address.port = request.address.port ? request.address.port : 443;
     check_suggestion(&request);
     /* The resolver must never take a name for an address. */
-    check(request.kind != HOST_NAME || !inet_aton(request.name, &numeric));
+    require(request.kind != HOST_NAME || !inet_aton(request.name, &numeric));
     if (!host_parse_grant(grant_text, &grant) && grant.kind != HOST_ADDRESS)
         check_against_fnmatch(&grant, &request);
     return 0;

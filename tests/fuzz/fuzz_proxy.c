@@ -2,15 +2,8 @@
  * change what it means. */
 #include <string.h>
 
+#include "fuzz.h"
 #include "shim/net/handshake.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void check(bool holds)
-{
-    if (!holds)
-        abort();
-}
 
 static bool same_bytes(const struct buffer *a, const struct buffer *b)
 {
@@ -25,12 +18,12 @@ static enum handshake_state parse(struct handshake *handshake, const uint8_t *da
     while (size > 0 && state == HANDSHAKE_MORE) {
         size_t part = SMALLER(SMALLER(step, size), HANDSHAKE_MAX_BYTES - handshake->input.size);
 
-        check(part > 0 && buffer_append(&handshake->input, data, part) == 0);
+        require(part > 0 && buffer_append(&handshake->input, data, part) == 0);
         data += part;
         size -= part;
         state = handshake_advance(handshake);
     }
-    check(buffer_append(&handshake->upstream, data, state == HANDSHAKE_DONE ? size : 0) == 0);
+    require(buffer_append(&handshake->upstream, data, state == HANDSHAKE_DONE ? size : 0) == 0);
     return state;
 }
 
@@ -40,10 +33,10 @@ static void check_host_field(const struct handshake *handshake)
     const char *line = strchr(handshake->upstream.data, '\n');
     struct host host;
 
-    check(line && strncmp(line, "\nHost: ", 7) == 0);
-    check(!host_parse(line + 7, strcspn(line + 7, "\r"), &host));
+    require(line && strncmp(line, "\nHost: ", 7) == 0);
+    require(!host_parse(line + 7, strcspn(line + 7, "\r"), &host));
     host.address.port = host.address.port ? host.address.port : 80;
-    check(host_covers(&host, &handshake->host));
+    require(host_covers(&host, &handshake->host));
 }
 
 static void fuzz_request(const uint8_t *data, size_t size, size_t step)
@@ -51,12 +44,12 @@ static void fuzz_request(const uint8_t *data, size_t size, size_t step)
     CLEANUP(handshake_free) struct handshake whole = { 0 }, pieces = { 0 };
     enum handshake_state state = parse(&whole, data, size, size);
 
-    check(parse(&pieces, data, size, step) == state);
-    check(same_bytes(&whole.reply, &pieces.reply));
+    require(parse(&pieces, data, size, step) == state);
+    require(same_bytes(&whole.reply, &pieces.reply));
     if (state != HANDSHAKE_DONE)
         return;
-    check(same_bytes(&whole.upstream, &pieces.upstream));
-    check(whole.host.address.port != 0 && host_covers(&whole.host, &pieces.host));
+    require(same_bytes(&whole.upstream, &pieces.upstream));
+    require(whole.host.address.port != 0 && host_covers(&whole.host, &pieces.host));
     if (whole.dialect == DIALECT_HTTP_PLAIN)
         check_host_field(&whole);
 }
@@ -68,12 +61,12 @@ static void edit(const uint8_t *data, size_t size, size_t step, struct buffer *o
     for (int finished = 0; size > 0 && !finished;) {
         size_t part = SMALLER(step, size);
 
-        check(held.size < HANDSHAKE_MAX_BYTES && buffer_append(&held, data, part) == 0);
+        require(held.size < HANDSHAKE_MAX_BYTES && buffer_append(&held, data, part) == 0);
         data += part;
         size -= part;
         finished = http_edit_response(&held, out);
     }
-    check(buffer_append(out, held.data, held.size) == 0 && buffer_append(out, data, size) == 0);
+    require(buffer_append(out, held.data, held.size) == 0 && buffer_append(out, data, size) == 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -85,6 +78,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_request(data + 1, size - 1, data[0] + 1U);
     edit(data + 1, size - 1, size, &whole);
     edit(data + 1, size - 1, data[0] + 1U, &pieces);
-    check(same_bytes(&whole, &pieces));
+    require(same_bytes(&whole, &pieces));
     return 0;
 }

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "shim/net/sockets.h"
 
@@ -11,6 +12,8 @@
 #define EDIT_CHUNK 4096
 /* Without this the kernel would queue megabytes for each peer that has stopped reading. */
 #define MAX_UNSENT_BYTES (128 * 1024)
+/* Once one peer has gone, the other may be stuck in a write and never read what is left for it. */
+#define LAST_WORDS_MS 5000
 
 enum step { STEP_DONE, STEP_STALLED, STEP_READ_FAILED, STEP_WRITE_FAILED };
 
@@ -146,6 +149,7 @@ static bool advance(struct relay *relay, struct relay_end *from, struct relay_en
         relay->was_reset |= errno != EPIPE;
         from->done = true;
         pipe_return(from);
+        loop_set_timer(relay->pool->loop, &relay->timer, clock_after_ms(LAST_WORDS_MS));
     } else if (step == STEP_DONE && from->at_end) {
         if (!relay->was_reset)
             shutdown(to->watch.fd, SHUT_WR);
@@ -180,11 +184,20 @@ static void end_ready(struct watch *watch, unsigned events)
         relay->closed(relay);
 }
 
+static void give_up(struct timer *timer)
+{
+    struct relay *relay = timer->owner;
+
+    relay->was_reset = true;
+    relay->closed(relay);
+}
+
 int relay_start(struct relay *relay, struct relay_pool *pool, int child_fd, int host_fd)
 {
     int on = 1, max_unsent = MAX_UNSENT_BYTES;
 
     relay->pool = pool;
+    relay->timer = (struct timer){ give_up, relay };
     for (int side = 0; side < 2; side++) {
         struct relay_end *end = &relay->ends[side];
 
@@ -201,6 +214,8 @@ int relay_start(struct relay *relay, struct relay_pool *pool, int child_fd, int 
 
 void relay_close(struct relay *relay)
 {
+    if (relay->timer.deadline_us != 0)
+        loop_set_timer(relay->pool->loop, &relay->timer, UINT64_MAX);
     for (int side = 0; side < 2; side++) {
         struct relay_end *end = &relay->ends[side];
 

@@ -44,6 +44,7 @@ struct relay {
     void (*closed)(struct relay *relay); /* both flows have ended; call relay_close() */
     void *owner;
     struct relay_pool *pool;
+    struct timer timer;
     bool was_reset;
 };
 

@@ -20,8 +20,9 @@ uint64_t inspect_tcp_socket(pid_t pid, int fd)
     /* Unlike pidfd_getfd(), this is allowed in a container. It gives TCP, TCPv6, MPTCP and so on.
      */
     snprintf(path, sizeof path, "/proc/%d/fd/%d", pid, fd);
-    if (getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) < 0 ||
-        !strstr(protocol, "TCP") || stat(path, &st) < 0)
+    if (getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) < 0)
+        return errno == EACCES ? INSPECT_UNKNOWN : 0;
+    if (!strstr(protocol, "TCP") || stat(path, &st) < 0)
         return 0;
     return st.st_ino;
 }

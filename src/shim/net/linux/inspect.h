@@ -5,7 +5,10 @@
 
 #include "base/address.h"
 
-/* A number that names descriptor `fd` of thread `pid` if that is a TCP socket, else 0. */
+#define INSPECT_UNKNOWN UINT64_MAX
+
+/* A number that names descriptor `fd` of thread `pid` if that is a TCP socket, else 0.
+ * INSPECT_UNKNOWN for a process that has made itself undumpable. */
 uint64_t inspect_tcp_socket(pid_t pid, int fd);
 /* Whether a connection to that loopback address would find a listener. */
 bool inspect_has_listener(const struct address *address);
