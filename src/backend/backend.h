@@ -8,6 +8,8 @@
 struct request {
     bool toolchains, services;
     const char *image, *kernel;
+    const char *workspace_place; /* where a guest shows the workspace; NULL for its real path */
+    bool toolchains_named;       /* rather than on by the command's default */
 };
 
 struct backend {

@@ -66,6 +66,7 @@ struct remote_plan {
     struct strings cleanup_argv;        /* run once the run is over, if not empty */
     struct strings read_paths, devices; /* what that program needs, if it is itself confined */
     char *image, *kernel;
+    char *workspace_place; /* where a guest shows the workspace; NULL for its real path */
 };
 
 struct changes_plan {
@@ -87,7 +88,8 @@ struct plan {
     LIST(struct path_rule) rules;      /* sorted so that a later rule wins; the workspace is one */
     struct strings guarded_absent; /* workspace-relative paths to remove if the child makes them */
     uint32_t uid, gid;
-    char *temp_dir; /* where the run may keep a folder on disk */
+    uint32_t device_gid; /* a group that a root caller lends a VMM, for /dev/kvm; or 0 */
+    char *temp_dir;      /* where the run may keep a folder on disk */
 
     struct buffer input;
     bool live[3];       /* the streams that the caller relays; their descriptors come with it */

@@ -38,6 +38,7 @@ static const struct field fields[] = {
     FIELD(TEXT, nyxbox_opts, image),
     FIELD(TEXT, nyxbox_opts, kernel),
     FIELD(TEXT, nyxbox_opts, services),
+    FIELD(TEXT, nyxbox_opts, workspace_place),
     FIELD(TEXT, nyxbox_opts, resume),
     FIELD(NUMBER, nyxbox_opts, lane),
     FIELD(NUMBER, nyxbox_opts, backend),

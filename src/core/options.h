@@ -27,6 +27,7 @@ struct nyxbox_opts {
     nyxbox_backend backend;
     bool fallback, allow_unconfined;
     char *image, *kernel, *services;
+    char *workspace_place; /* set only by the microVM runners; see struct request */
     bool explain, changes, keep;
     char *resume;
     int stream_fds[3];

@@ -158,8 +158,9 @@ static int launch(nyxbox_sandbox *sandbox, struct policy *policy, nyxbox_error *
 static enum rung attempt_with(nyxbox_sandbox *sandbox, struct policy *policy, nyxbox_error *why_not)
 {
     const nyxbox_opts *opts = policy->opts;
-    const struct request request = { opts->toolchains, opts->services != NULL, opts->image,
-                                     opts->kernel };
+    const struct request request = { opts->toolchains,      opts->services != NULL,
+                                     opts->image,           opts->kernel,
+                                     opts->workspace_place, opts_is_given(opts, "toolchains") };
     nyxbox_backend backend = policy->plan.backend;
 
     if (backend_get(backend)->plan(&request, &policy->plan, why_not) < 0)

@@ -18,6 +18,7 @@ static const struct field launch_fields[] = {
     FIELD(TEXT, struct launch, cwd),
     FIELD(NUMBER, struct launch, uid),
     FIELD(NUMBER, struct launch, gid),
+    FIELD(NUMBER, struct launch, device_gid),
     FIELD(NUMBER, struct launch, cgroup_count),
     FIELD(NUMBER, struct launch, max_processes),
     FIELD(BOOL, struct launch, on_terminal),

@@ -8,7 +8,7 @@
 struct launch {
     struct strings argv, env; /* with no argv, the child stops just short of executing */
     char *cwd;
-    uint32_t uid, gid, cgroup_count;
+    uint32_t uid, gid, device_gid, cgroup_count;
     uint64_t max_processes; /* for RLIMIT_NPROC, or 0 */
     bool on_terminal;
 };

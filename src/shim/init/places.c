@@ -155,6 +155,7 @@ int places_describe(struct init *init, struct launch *launch, nyxbox_error *err)
     plan->argv = (struct strings){ 0 };
     launch->uid = plan->uid;
     launch->gid = plan->gid;
+    launch->device_gid = plan->device_gid;
     launch->cgroup_count = (uint32_t)init->cgroup_count;
     launch->on_terminal = plan->terminal.rows > 0;
     LIST_EACH (entry, &plan->env)

@@ -73,7 +73,8 @@ static int drop_privileges(const struct launch *launch, nyxbox_error *err)
     bool switches = launch->uid != geteuid();
 
     /* Root in a user namespace may be unable to shed its groups; they are then the caller's own. */
-    if (geteuid() == 0 && setgroups(0, NULL) < 0 && (switches || errno != EPERM))
+    if (geteuid() == 0 && setgroups(launch->device_gid != 0, &launch->device_gid) < 0 &&
+        (switches || errno != EPERM))
         return FAIL(err, IO, errno, "cannot drop root's groups");
     if (setresgid(launch->gid, launch->gid, launch->gid) < 0 ||
         setresuid(launch->uid, launch->uid, launch->uid) < 0)
