@@ -1,0 +1,1 @@
+"""nyxbox's benchmarks. `make bench` runs them; docs/performance.md gives the method."""

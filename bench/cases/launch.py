@@ -1,0 +1,78 @@
+"""What one run costs from the command line."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from bench.bubblewrap import SMALLEST_VIEW, same_view
+from bench.frame import Bench, User, Word
+
+TRUE = "/usr/bin/true"
+
+
+def against_bubblewrap(bench: Bench, user: User) -> None:
+    workspace = bench.folder("empty", user)
+    commands: dict[str, list[Word]] = {
+        "no sandbox": [TRUE],
+        "nyxbox run --no-toolchains": [bench.nyxbox, "run", "--no-toolchains", "--", TRUE],
+        "nyxbox run": [bench.nyxbox, "run", "--", TRUE],
+        "bubblewrap, the same view": [*same_view(bench, user, workspace), TRUE],
+        "bubblewrap, only /usr": [*SMALLEST_VIEW, TRUE],
+    }
+    times = bench.race(commands, 500, user=user, cwd=workspace)
+    _, plain, usual, same, smallest = times.values()
+    bench.record_ratio(f"`run --no-toolchains` / bubblewrap, as {user.name}", plain, same, 0.65)
+    bench.record_ratio(f"`run` / bubblewrap, as {user.name}", usual, same, 0.85)
+    bench.record(
+        f"`run --no-toolchains` / bubblewrap with only /usr, as {user.name}",
+        plain.median / smallest.median,
+        f"{plain} against {smallest}",
+    )
+    bench.chart.update(times)
+
+
+def snapshot(bench: Bench, user: User) -> None:
+    def command(source: Path) -> list[Word]:
+        return [bench.nyxbox, "run", "--no-toolchains", "--snapshot-from", source, "--", TRUE]
+
+    sources = {"large": bench.tree(user), "empty": bench.folder("empty", user)}
+    times = bench.race({name: command(path) for name, path in sources.items()}, 200, user=user)
+    name = f"`--snapshot` of 50,000 files / of none, as {user.name}"
+    bench.record_ratio(name, times["large"], times["empty"], 1.3)
+
+
+def flood(bench: Bench) -> None:
+    """GNU time reports the largest of all the processes, so this bounds each of ours."""
+    report = bench.root / "flood"
+    argv: list[Word] = ["/usr/bin/time", "-o", report, "-f", "%M", bench.nyxbox, "run", "--json"]
+    bench.call([*argv, "--", "sh", "-c", "yes | head -c 4G"], cwd=bench.folder("empty"))
+    peak = int(report.read_text()) / 1024
+    detail = "the largest process, while the child prints 4 GiB"
+    bench.record("Resident MiB with `--json`", peak, detail, at_most=16)
+
+
+def other_sandboxes(bench: Bench) -> None:
+    others: dict[str, list[Word]] = {
+        "firejail": ["firejail", "--quiet", "--noprofile", "--net=none", "--private-tmp", TRUE],
+        "sandbox-runtime": ["srt", TRUE],
+    }
+    for name, command in others.items():
+        if not shutil.which(os.fspath(command[0])):
+            bench.skip(name, "it is not installed")
+            continue
+        try:
+            timing = bench.race({name: command}, 20, cwd=bench.folder("empty"))[name]
+        except subprocess.CalledProcessError:
+            bench.skip(name, "it does not run here")
+            continue
+        bench.record(f"{name}, in ms", timing.median, str(timing))
+        bench.chart[name] = timing
+
+
+def run(bench: Bench) -> None:
+    for user in bench.users:
+        against_bubblewrap(bench, user)
+        snapshot(bench, user)
+    flood(bench)
+    other_sandboxes(bench)
