@@ -102,6 +102,7 @@ int policy_build(struct policy *policy, const nyxbox_opts *opts, nyxbox_backend 
         policy_workspace,
         policy_paths,
         policy_git_guard,
+        policy_toolchains,
 
         policy_network,
         policy_environment,

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/platform.h"
+#include "cli/foreground.h"
 #include "cli/report.h"
 
 /* Carries what is typed to the child. The supervisor has no controlling terminal, so if it read
@@ -24,9 +25,9 @@ static bool is_same_file(int a, int b)
            first.st_ino == second.st_ino;
 }
 
-static int connect_streams(const struct arguments *arguments, struct keyboard *keyboard,
-                           nyxbox_error *err)
+static int connect_streams(const struct arguments *arguments, void *state, nyxbox_error *err)
 {
+    struct keyboard *keyboard = state;
     nyxbox_opts *opts = arguments->opts;
     bool wants_result = flag_value(arguments, "result");
 
@@ -46,13 +47,6 @@ static int connect_streams(const struct arguments *arguments, struct keyboard *k
     return wants_result ? 0 : nyxbox_opts_set_max_output_bytes(opts, 0);
 }
 
-static bool in_background(void)
-{
-    pid_t foreground = tcgetpgrp(STDIN_FILENO);
-
-    return foreground > 0 && foreground != getpgrp();
-}
-
 static void carry_keys(struct keyboard *keyboard)
 {
     ssize_t got;
@@ -61,7 +55,7 @@ static void carry_keys(struct keyboard *keyboard)
     if (keyboard->size > 0) {
         if (write(keyboard->pipe[1], keyboard->pending, keyboard->size) >= 0)
             keyboard->size = 0;
-    } else if (!in_background()) {
+    } else if (!is_in_background()) {
         got = read(STDIN_FILENO, keyboard->pending, sizeof keyboard->pending);
         keyboard->size = got > 0 ? (size_t)got : 0;
         if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
@@ -70,12 +64,13 @@ static void carry_keys(struct keyboard *keyboard)
 }
 
 /* Returns when the run has ended, or must be ended. */
-static void attend(nyxbox_sandbox *sandbox, int cancel_fd, struct keyboard *keyboard)
+static void attend(nyxbox_sandbox *sandbox, int cancel_fd, void *state)
 {
     enum { FOREGROUND_LOOK_MS = 200 }; /* no signal says that a running job was brought forward */
+    struct keyboard *keyboard = state;
 
     for (;;) {
-        bool waits_for_turn = keyboard->pipe[1] >= 0 && in_background();
+        bool waits_for_turn = keyboard->pipe[1] >= 0 && is_in_background();
         struct pollfd events[] = {
             { .fd = nyxbox_sandbox_fd(sandbox), .events = POLLIN },
             { .fd = cancel_fd, .events = POLLIN },
@@ -95,43 +90,14 @@ static void attend(nyxbox_sandbox *sandbox, int cancel_fd, struct keyboard *keyb
     }
 }
 
-static int run_to_end(nyxbox_sandbox *sandbox, const struct arguments *arguments,
-                      nyxbox_outcome **ret, nyxbox_error *err)
+static int run(struct arguments *arguments)
 {
     /* We keep the pipe's reading end open too, so that writing to it never raises SIGPIPE. */
     struct keyboard keyboard = { .pipe = { -1, -1 } };
-    int cancel_fd = cancel_signals_catch(), r = -1;
+    int status =
+        foreground_run(arguments, &(struct attendant){ connect_streams, attend, &keyboard });
 
-    if (cancel_fd < 0)
-        return FAIL(err, IO, errno, "cannot catch signals");
-    nyxbox_sandbox_set_cancel_fd(sandbox, cancel_fd);
-    if (connect_streams(arguments, &keyboard, err) == 0 &&
-        nyxbox_run(sandbox, arguments->opts, err) == 0) {
-        attend(sandbox, cancel_fd, &keyboard);
-        r = nyxbox_wait(sandbox, ret, err);
-    }
     fds_drop(keyboard.pipe, 2);
-    return r;
-}
-
-static int run(struct arguments *arguments)
-{
-    AUTO_CLOSE int result_fd = -1;
-    nyxbox_sandbox *sandbox = nyxbox_sandbox_new();
-    nyxbox_outcome *outcome = NULL;
-    nyxbox_error error = { 0 };
-    int status;
-
-    if (!sandbox ||
-        nyxbox_opts_set_argv(arguments->opts, (const char *const *)arguments->operands.items) < 0)
-        error_set(&error, NYXBOX_ERROR_IO, 0, "out of memory");
-    else if (result_file_open(arguments, &result_fd, &error) == 0 &&
-             apply_flag_defaults(arguments->opts, &error) == 0)
-        run_to_end(sandbox, arguments, &outcome, &error);
-    status = outcome ? report_outcome(arguments, result_fd, outcome)
-                     : report_failure(arguments, result_fd, &error);
-    nyxbox_outcome_free(outcome);
-    nyxbox_sandbox_free(sandbox);
     return status;
 }
 
