@@ -1,9 +1,11 @@
 #include "shim/init/linux/state.h"
 
 extern const struct init_feature feature_signal_guard, feature_folder_rename;
+extern const struct init_feature feature_network;
 
 const struct init_feature *const init_features[] = {
     &feature_signal_guard,
+    &feature_network,
     &feature_folder_rename,
     NULL,
 };
