@@ -314,8 +314,8 @@ static int reap(struct running *running)
     return 0;
 }
 
-int command_run(const struct host_command *command, struct command_result *result,
-                nyxbox_error *err)
+int command_execute(const struct host_command *command, struct command_result *result,
+                    nyxbox_error *err)
 {
     CLEANUP(running_free)
     struct running running = {
@@ -373,7 +373,7 @@ int command_check(const struct host_command *command, struct command_result *res
     AUTO_COMMAND_RESULT struct command_result own = { 0 };
 
     result = result ? result : &own;
-    if (command_run(command, result, err) < 0)
+    if (command_execute(command, result, err) < 0)
         return -1;
     return result->status == 0 ? 0 : fail_with_last_words(command, result, err);
 }

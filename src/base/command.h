@@ -40,8 +40,8 @@ void command_result_free(struct command_result *result);
  * caller frees even on failure. Fails with NYXBOX_ERROR_BACKEND_UNAVAILABLE when it cannot be found
  * or started, and with NYXBOX_ERROR_IO and errnum ETIMEDOUT or ECANCELED when it had to be stopped;
  * its whole process group is then killed. */
-int command_run(const struct host_command *command, struct command_result *result,
-                nyxbox_error *err);
+int command_execute(const struct host_command *command, struct command_result *result,
+                    nyxbox_error *err);
 /* The same, but a nonzero status is a NYXBOX_ERROR_IO too, whose message is just the program's last
  * words: give it a context with error_prefix(). `result` may be NULL. */
 int command_check(const struct host_command *command, struct command_result *result,

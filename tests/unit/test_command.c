@@ -23,7 +23,7 @@ static void captures_streams_and_status(void **state)
     };
 
     (void)state;
-    assert_int_equal(command_run(&command, &result, NULL), 0);
+    assert_int_equal(command_execute(&command, &result, NULL), 0);
     assert_int_equal(result.status, 3);
     assert_string_equal(result.out.data, "one /usr\n");
     assert_string_equal(result.err.data, "two\n");
@@ -55,7 +55,7 @@ static void lines_arrive_past_the_cap(void **state)
                                     .on_line = note_line, .context = &seen };
 
     (void)state;
-    assert_int_equal(command_run(&command, &result, NULL), 0);
+    assert_int_equal(command_execute(&command, &result, NULL), 0);
     assert_string_equal(seen.data, "1[a]1[]1[last]");
     assert_string_equal(result.out.data, "a");
     assert_true(result.truncated);
@@ -85,7 +85,7 @@ static void deadline_and_cancel_stop_it(void **state)
         .on_line = cancel_on_line,
         .context = &cancel[1],
     };
-    assert_int_equal(command_run(&command, &result, &err), -1);
+    assert_int_equal(command_execute(&command, &result, &err), -1);
     assert_int_equal(err.errnum, ECANCELED);
     assert_string_equal(result.out.data, "up\nbye\n");
     fds_drop(cancel, 2);
@@ -100,7 +100,7 @@ static void inherits_no_descriptor_or_disposition(void **state)
     (void)state;
     assert_int_equal(leak, 9);
     signal(SIGUSR1, SIG_IGN);
-    assert_int_equal(command_run(&command, &result, NULL), 0);
+    assert_int_equal(command_execute(&command, &result, NULL), 0);
     assert_int_equal(result.out.size, 0);
     assert_int_equal(result.status, 128 + SIGUSR1);
 }
