@@ -1,0 +1,218 @@
+#include "cli/verify_files.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "cli/verify_report.h"
+#include "core/json_io.h"
+#include "verify/fields.h"
+
+enum { READ_SIZE = 64 << 10 };
+
+const struct flag verify_flags[] = {
+    { "json", NULL, "Print one line of JSON for each file" },
+    { "expect", "VERDICT", "What exits 0: confirmed (the default) or not-confirmed" },
+    { "reset", "WHEN", "When to reset the services: never, finding (the default) or run" },
+    { "trust-file", NULL, "Let a file set grants, services and the backend, and any workspace" },
+    { 0 },
+};
+
+struct session {
+    const struct verifier *verifier;
+    nyxbox_verify_opts *opts;
+    int cancel_fd;
+    bool as_json, output_failed;
+    json_t *summary; /* a row of texts for each file so far */
+};
+
+static void session_free(struct session *session)
+{
+    nyxbox_verify_opts_free(session->opts);
+    json_decref(session->summary);
+}
+
+/* The index of the flag's value in `choices`, 0 if it was not given, or -1. */
+static int choose(const struct arguments *arguments, const char *flag, const char *const *choices,
+                  const char *listing, nyxbox_error *err)
+{
+    const char *value = flag_value(arguments, flag);
+
+    for (int i = 0; choices[i]; i++)
+        if (!value || strcmp(value, choices[i]) == 0)
+            return i;
+    return FAIL(err, CONFIG, 0, "--%s must be %s, not '%s'", flag, listing, value);
+}
+
+static int configure(struct session *session, struct arguments *arguments, nyxbox_error *err)
+{
+    static const char *const verdicts[] = { "confirmed", "not-confirmed", NULL };
+    static const char *const resets[] = { "finding", "never", "run", NULL }; /* as nyxbox_reset */
+    int expect = choose(arguments, "expect", verdicts, "confirmed or not-confirmed", err);
+    int reset = choose(arguments, "reset", resets, "never, finding or run", err);
+    nyxbox_opts *flags = arguments->opts;
+
+    if (expect < 0 || reset < 0)
+        return -1;
+    if (arguments->operands.count == 0)
+        return FAIL(err, CONFIG, 0, "%s needs a file, or - for standard input",
+                    session->verifier->command);
+    if ((session->cancel_fd = cancel_signals_catch()) < 0)
+        return FAIL(err, IO, errno, "cannot catch signals");
+    /* A workspace on the command line stands in for each file's own. */
+    if (flags->workspace && !flags->snapshot_from &&
+        nyxbox_opts_set_snapshot_from(flags, flags->workspace) < 0)
+        return FAIL_MEMORY(err);
+    if (!(session->summary = json_array()) || !(session->opts = nyxbox_verify_opts_new()) ||
+        nyxbox_verify_opts_set_sandbox(session->opts, flags) < 0)
+        return FAIL_MEMORY(err);
+    nyxbox_verify_opts_set_trust_file(session->opts, flag_value(arguments, "trust-file") != NULL);
+    nyxbox_verify_opts_set_expect(session->opts,
+                                  expect ? NYXBOX_VERDICT_NOT_CONFIRMED : NYXBOX_VERDICT_CONFIRMED);
+    nyxbox_verify_opts_set_reset(session->opts, (nyxbox_reset)reset);
+    nyxbox_verify_opts_set_cancel_fd(session->opts, session->cancel_fd);
+    return 0;
+}
+
+/* Stops one step past the largest size, which the library then refuses. A pipe may stay silent
+ * for ever, so a signal must be able to end the wait. */
+static int read_input(int fd, int cancel_fd, struct buffer *into)
+{
+    struct pollfd watched[] = { { fd, POLLIN, 0 }, { cancel_fd, POLLIN, 0 } };
+    ssize_t got = -1;
+
+    while (got != 0 && into->size <= LARGEST_VERIFY_FILE) {
+        if (buffer_reserve(into, READ_SIZE) < 0 || (poll(watched, 2, -1) < 0 && errno != EINTR))
+            return -1;
+        if (cancel_signal()) {
+            errno = ECANCELED;
+            return -1;
+        }
+        got = read(fd, into->data + into->size, READ_SIZE);
+        if (got < 0 && errno != EINTR && errno != EAGAIN)
+            return -1;
+        buffer_resize(into, into->size + (size_t)LARGER(got, 0));
+    }
+    return 0;
+}
+
+static int verify_one(struct session *session, const char *path, nyxbox_verification **ret,
+                      nyxbox_error *err)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    AUTO_CLOSE int opened = is_stdin ? -1 : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    AUTO_BUFFER struct buffer text = { 0 };
+    struct stat st;
+    bool has_folder;
+
+    if ((!is_stdin && opened < 0) ||
+        read_input(is_stdin ? STDIN_FILENO : opened, session->cancel_fd, &text) < 0)
+        return FAIL(err, CONFIG, errno, "cannot read the file");
+    /* A pipe or /dev/stdin has no folder that its paths could be relative to. */
+    has_folder = !is_stdin && fstat(opened, &st) == 0 && S_ISREG(st.st_mode) &&
+                 strcmp(path, "/dev/stdin") != 0;
+    if (nyxbox_verify_opts_set_file(session->opts, has_folder ? path : NULL) < 0)
+        return FAIL_MEMORY(err);
+    return session->verifier->verify(text.data, text.size, session->opts, ret, err);
+}
+
+/* Takes `line`, the library's JSON, and names the file in it as the command line did. */
+static json_t *with_file(char *line, const char *path)
+{
+    AUTO_FREE char *text = line;
+    AUTO_JSON json_t *result = NULL;
+
+    if (!text || json_read(text, strlen(text), &result, NULL) < 0 ||
+        json_object_set_new(result, "file", json_lossy(path)) < 0)
+        return NULL;
+    return TAKE(result);
+}
+
+static void print(struct session *session, char *text)
+{
+    session->output_failed |= print_line(STDOUT_FILENO, text) < 0;
+}
+
+static void show(struct session *session, const json_t *result, int status, bool has_several)
+{
+    const json_t *verdict = json_object_get(result, "verdict");
+    const json_t *id = field_get(result, session->verifier->id_key);
+    AUTO_BUFFER struct buffer report = { 0 };
+
+    if (session->as_json || !result) {
+        print(session, json_write(result));
+        return;
+    }
+    session->output_failed |=
+        json_array_append_new(session->summary,
+                              json_pack("[O,s,s,o]", json_object_get(result, "file"),
+                                        id ? json_string_value(id) : "",
+                                        verdict ? json_string_value(verdict) : "bad file",
+                                        json_sprintf("%d", status))) < 0;
+    if (!verdict)
+        return;
+    if (session->verifier->report(&report, result) < 0)
+        buffer_free(&report);
+    else if (!has_several)
+        buffer_resize(&report, report.size - 1);
+    print(session, TAKE(report.data));
+}
+
+static int take_file(struct session *session, const char *path, bool has_several)
+{
+    nyxbox_verification *verification = NULL;
+    AUTO_JSON json_t *result = NULL;
+    int status = EXIT_OWN_FAILURE;
+    nyxbox_error err;
+
+    if (verify_one(session, path, &verification, &err) < 0) {
+        say("%s: %s", path, err.message);
+        result = with_file(nyxbox_error_to_json(&err), path);
+    } else {
+        status = nyxbox_verification_exit_status(verification);
+        result = with_file(nyxbox_verification_to_json(verification), path);
+        nyxbox_verification_free(verification);
+    }
+    show(session, result, status, has_several);
+    return status;
+}
+
+static void print_summary(struct session *session)
+{
+    AUTO_BUFFER struct buffer table = { 0 };
+
+    if (json_array_insert_new(session->summary, 0,
+                              json_pack("[ssss]", "FILE", "ID", "VERDICT", "EXIT")) < 0 ||
+        report_table(&table, session->summary, "") < 0)
+        buffer_free(&table);
+    else
+        buffer_resize(&table, table.size - 1);
+    print(session, TAKE(table.data));
+}
+
+int verify_files(struct arguments *arguments, const struct verifier *verifier)
+{
+    CLEANUP(session_free) struct session session = { .verifier = verifier };
+    bool has_several = arguments->operands.count > 1;
+    nyxbox_error err;
+    int highest = 0;
+
+    session.as_json = flag_value(arguments, "json") != NULL;
+    if (configure(&session, arguments, &err) < 0)
+        return report_error(arguments, &err);
+    LIST_EACH (path, &arguments->operands) {
+        int status = take_file(&session, *path, has_several);
+
+        highest = LARGER(highest, status);
+        if (cancel_signal())
+            return 128 + cancel_signal();
+        if (session.output_failed)
+            return EXIT_OWN_FAILURE;
+    }
+    if (has_several && !session.as_json)
+        print_summary(&session);
+    return session.output_failed ? EXIT_OWN_FAILURE : highest;
+}

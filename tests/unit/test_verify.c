@@ -1,0 +1,113 @@
+/* The library's verification calls: many threads on one set of options, and cancellation. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/platform.h"
+#include "core/options.h"
+
+enum { THREADS = 6 };
+
+struct job {
+    const nyxbox_verify_opts *opts;
+    int number;
+    nyxbox_verification *result;
+};
+
+static nyxbox_verify_opts *unconfined_options(void)
+{
+    AUTO_OPTS nyxbox_opts *sandbox = nyxbox_opts_new();
+    nyxbox_verify_opts *opts = nyxbox_verify_opts_new();
+
+    assert_int_equal(nyxbox_opts_set_backend(sandbox, NYXBOX_BACKEND_PROCESS), 0);
+    assert_int_equal(nyxbox_verify_opts_set_sandbox(opts, sandbox), 0);
+    return opts;
+}
+
+/* Only the job's own payload gives its marker, and only for an even number. */
+static void *verify_number(void *context)
+{
+    struct job *job = context;
+    AUTO_FREE char *text =
+        text_printf("{\"spec\": {\"lang\": \"sh\", \"invoke\": \"echo is-$((@PAYLOAD / 2 * 2))\"},"
+                    " \"vuln_payload\": \"%d\", \"benign_payload\": \"98\", \"oracle\": \"is-%d\"}",
+                    job->number, job->number);
+
+    nyxbox_verify(text, strlen(text), job->opts, &job->result, NULL);
+    return NULL;
+}
+
+static void threads_share_one_set_of_options(void **state)
+{
+    nyxbox_verify_opts *opts = unconfined_options();
+    pthread_t threads[THREADS];
+    struct job jobs[THREADS];
+
+    (void)state;
+    for (int i = 0; i < THREADS; i++) {
+        jobs[i] = (struct job){ opts, i, NULL };
+        assert_int_equal(pthread_create(&threads[i], NULL, verify_number, &jobs[i]), 0);
+    }
+    for (int i = 0; i < THREADS; i++) {
+        assert_int_equal(pthread_join(threads[i], NULL), 0);
+        assert_non_null(jobs[i].result);
+        assert_int_equal(nyxbox_verification_verdict(jobs[i].result),
+                         i % 2 ? NYXBOX_VERDICT_NOT_CONFIRMED : NYXBOX_VERDICT_CONFIRMED);
+        nyxbox_verification_free(jobs[i].result);
+    }
+    nyxbox_verify_opts_free(opts);
+}
+
+static void a_cancelled_verification_is_errored(void **state)
+{
+    nyxbox_verify_opts *opts = unconfined_options();
+    struct job job = { opts, 0, NULL };
+    AUTO_FREE char *json = NULL;
+    int fds[2];
+
+    (void)state;
+    assert_int_equal(platform_pipe(fds), 0);
+    assert_int_equal(fd_write_all(fds[1], "", 1), 0);
+    assert_int_equal(nyxbox_verify_opts_set_cancel_fd(opts, fds[0]), 0);
+    verify_number(&job);
+    assert_int_equal(nyxbox_verification_exit_status(job.result), 2);
+    json = nyxbox_verification_to_json(job.result);
+    assert_non_null(strstr(json, "cancelled"));
+    assert_true(fd_is_readable(fds[0]));
+    nyxbox_verification_free(job.result);
+    nyxbox_verify_opts_free(opts);
+    fds_drop(fds, 2);
+}
+
+static void bad_input_fails_and_leaves_the_result_alone(void **state)
+{
+    nyxbox_verify_opts *opts = nyxbox_verify_opts_new();
+    nyxbox_verification *result = NULL;
+    nyxbox_error err;
+
+    (void)state;
+    assert_int_equal(nyxbox_verify("{}", 2, NULL, &result, &err), -1);
+    assert_int_equal(err.kind, NYXBOX_ERROR_CONFIG);
+    assert_int_equal(nyxbox_chain("{}", 2, NULL, &result, NULL), -1);
+    assert_null(result);
+    assert_int_equal(nyxbox_verify_opts_set_expect(opts, NYXBOX_VERDICT_ERRORED), -1);
+    assert_int_equal(errno, EINVAL);
+    nyxbox_verify_opts_free(opts);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(threads_share_one_set_of_options),
+        cmocka_unit_test(a_cancelled_verification_is_errored),
+        cmocka_unit_test(bad_input_fails_and_leaves_the_result_alone),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
