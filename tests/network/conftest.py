@@ -23,9 +23,7 @@ def world(box):
     """Moves the runner and the servers of this test to a host of their own."""
     need("root", os.geteuid() == 0)
     need("iproute2", shutil.which("ip"))
-    folder = box.root / "run"
-    folder.mkdir()
-    made = World(folder)
+    made = World()
     box.spawn = made.bound(box.spawn)
     yield made
     made.close()

@@ -139,9 +139,9 @@ class World:
     Whatever `call` opens or starts is inside them. As on systemd hosts, resolv.conf is a link.
     """
 
-    def __init__(self, folder):
+    def __init__(self):
         self._thread = concurrent.futures.ThreadPoolExecutor(1)
-        self.call(self._build, folder)
+        self.call(self._build)
         self.dns = self.call(NameServer)
 
     def call(self, function, *arguments, **keywords):
@@ -151,21 +151,21 @@ class World:
         return functools.partial(self.call, function)
 
     @staticmethod
-    def _build(folder):
+    def _build():
         if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNS | CLONE_NEWNET) != 0:
             raise OSError(ctypes.get_errno(), "cannot make namespaces")
         script = f"""
             mount --make-rprivate /
-            mount -t tmpfs -o mode=755 none "$0"
-            mkdir "$0/upper" "$0/work"
-            mount -t overlay -o "lowerdir=/etc,upperdir=$0/upper,workdir=$0/work" none /etc
+            mount -t tmpfs -o mode=755 none /run
+            mkdir /run/upper /run/work
+            mount -t overlay -o lowerdir=/etc,upperdir=/run/upper,workdir=/run/work none /etc
             ip link set lo up
             for ip in {PUBLIC} {PRIVATE} {LINK_LOCAL}; do ip address add $ip dev lo; done
             ip address add {PUBLIC6} dev lo nodad
         """
-        subprocess.run(["sh", "-ec", script, folder], check=True, umask=0o022)
+        subprocess.run(["sh", "-ec", script], check=True, umask=0o022)
         files = {
-            folder / "stub-resolv.conf": f"nameserver {NAME_SERVER}\noptions timeout:30\n",
+            Path("/run/stub-resolv.conf"): f"nameserver {NAME_SERVER}\noptions timeout:30\n",
             Path("/etc/nsswitch.conf"): "passwd: files\ngroup: files\nhosts: files dns\n",
             Path("/etc/hosts"): f"127.0.0.1 localhost\n::1 localhost\n{PUBLIC} listed.test\n",
         }
@@ -174,7 +174,7 @@ class World:
             path.write_text(text)
             path.chmod(0o644)
         Path("/etc/resolv.conf").unlink(missing_ok=True)
-        Path("/etc/resolv.conf").symlink_to(f"..{folder}/stub-resolv.conf")
+        Path("/etc/resolv.conf").symlink_to("../run/stub-resolv.conf")
 
     def close(self):
         self.dns.close()

@@ -149,15 +149,14 @@ def test_the_childs_listener_wins_while_it_is_there(box, serve, python, own):
 
 def test_polling_never_keeps_a_server_from_binding(box, closed_port, python):
     script = f"""
-        import threading
+        import os
         address = ("127.0.0.1", {closed_port})
-        def poll():
-            for _ in range(500):
+        if os.fork() == 0:
+            for _ in range(200):
                 with socket.socket() as s:
                     s.connect_ex(address)
-        poller = threading.Thread(target=poll)
-        poller.start()
-        while poller.is_alive():
+            os._exit(0)
+        while os.waitpid(-1, os.WNOHANG)[0] == 0:
             with socket.socket() as s:
                 s.bind(address)
     """

@@ -139,7 +139,6 @@ def test_a_thousand_stalled_connections_take_little_memory(
     size = 512 << 10
 
     def handler(connection):
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 16384)
         everyone.wait(PATIENCE)
         connection.sendall(connection.recv(4, socket.MSG_WAITALL) * (size // 4))
 

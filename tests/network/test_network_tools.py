@@ -61,8 +61,9 @@ def published(tmp_path_factory):
     need("git", shutil.which("git"))
     root = tmp_path_factory.mktemp("published")
     script = """
-        openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=test \
-            -addext subjectAltName=DNS:good.test,DNS:other.test -keyout key.pem -out cert.pem
+        openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
+            -subj /CN=test -addext subjectAltName=DNS:good.test,DNS:other.test \
+            -keyout key.pem -out cert.pem
         echo 42 >answer
         git init -q . && git add answer && git -c user.name=t -c user.email=t@a.test commit -qm t
         git clone -q --bare . repo.git && git -C repo.git update-server-info
