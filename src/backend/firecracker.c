@@ -1,0 +1,20 @@
+#include "backend/microvm.h"
+
+static int find_firecracker(struct remote_plan *remote, char **ret_path, nyxbox_error *err)
+{
+    (void)remote;
+    return microvm_find_program("firecracker", "install Firecracker 1.8 or later", ret_path, err);
+}
+
+static int plan_firecracker(const struct request *request, struct plan *plan, nyxbox_error *err)
+{
+    static const struct microvm firecracker = {
+        .runner = "nyx-fc-runner",
+        .variable = "NYX_FC_RUNNER",
+        .find_vmm = find_firecracker,
+    };
+
+    return microvm_plan(&firecracker, request, plan, err);
+}
+
+const struct backend backend_firecracker = { .plan = plan_firecracker };

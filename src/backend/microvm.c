@@ -1,0 +1,91 @@
+#include "backend/microvm.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/command.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/helper.h"
+#include "image/image.h"
+#include "shim/remote/runner_link.h"
+
+#define KVM_DEVICE "/dev/kvm"
+
+int microvm_find_program(const char *name, const char *remedy, char **ret_path, nyxbox_error *err)
+{
+    AUTO_FREE char *path = NULL;
+
+    if (command_find(name, &path, NULL) < 0 || !(*ret_path = realpath(path, NULL)))
+        return FAIL(err, BACKEND_UNAVAILABLE, 0, "%s is not on PATH: %s", name, remedy);
+    return 0;
+}
+
+static int check_request(const struct microvm *microvm, const struct request *request,
+                         const struct plan *plan, nyxbox_error *err)
+{
+    if (request->toolchains && request->toolchains_named)
+        return FAIL(err, CONFIG, 0,
+                    "a microVM cannot use the host's toolchains: build them into its image");
+    if (plan->network.whole)
+        return FAIL(err, CONFIG, 0,
+                    "a microVM has no network device: use --allow-host or --allow-port in place of "
+                    "--allow-network");
+    if (request->kernel && microvm->brings_a_kernel)
+        return FAIL(err, CONFIG, 0, "libkrun boots only its own kernel, not '%s'", request->kernel);
+    return 0;
+}
+
+static int add_file(struct remote_plan *remote, const char *key, const char *path)
+{
+    if (strings_addf(&remote->argv, "%s=%s", key, path) < 0)
+        return -1;
+    return strings_add(&remote->read_paths, path);
+}
+
+static int choose_accelerator(const struct microvm *microvm, struct remote_plan *remote,
+                              nyxbox_error *err)
+{
+    const char *withheld = getenv("NYX_VM_NO_KVM");
+    AUTO_CLOSE int kvm = -1;
+
+    /* A VMM that cannot do without then fails in its own words. */
+    if (!withheld || !*withheld) {
+        kvm = open(KVM_DEVICE, O_RDWR | O_CLOEXEC);
+        if (kvm < 0 && !microvm->can_emulate)
+            return FAIL(err, BACKEND_UNAVAILABLE, errno, "cannot open " KVM_DEVICE "%s",
+                        errno == EACCES ? " (join the group `kvm`)" : "");
+    }
+    if ((kvm >= 0 ? strings_add(&remote->devices, KVM_DEVICE)
+                  : strings_add(&remote->argv, "emulated=yes")) < 0)
+        return FAIL_MEMORY(err);
+    return 0;
+}
+
+int microvm_plan(const struct microvm *microvm, const struct request *request, struct plan *plan,
+                 nyxbox_error *err)
+{
+    struct remote_plan *remote = &plan->remote;
+    const char *boot_timeout = getenv("NYX_VM_BOOT_TIMEOUT");
+    CLEANUP(image_free) struct image image = { 0 };
+    AUTO_FREE char *runner = NULL, *init = NULL, *vmm = NULL;
+
+    if (image_check_host(err) < 0 ||
+        helper_find(microvm->runner, microvm->variable, &runner, err) < 0 ||
+        image_locate(request->image, request->kernel, &image, err) < 0 ||
+        microvm->find_vmm(remote, &vmm, err) < 0 ||
+        helper_find("nyxbox-init", NULL, &init, err) < 0 ||
+        check_request(microvm, request, plan, err) < 0)
+        return -1;
+    if (strings_add_all(&remote->argv, (const char *[]){ runner, RUNNER_LINK_FLAG, NULL }) < 0 ||
+        strings_add(&remote->read_paths, runner) < 0 || add_file(remote, "program", vmm) < 0 ||
+        add_file(remote, "init", init) < 0 || add_file(remote, "kernel", image.kernel) < 0 ||
+        add_file(remote, "initramfs", image.initramfs) < 0 ||
+        add_file(remote, "root", image.root) < 0 ||
+        (request->workspace_place &&
+         !(remote->workspace_place = strdup(request->workspace_place))) ||
+        (boot_timeout && *boot_timeout &&
+         strings_addf(&remote->argv, "boot_timeout=%s", boot_timeout) < 0))
+        return FAIL_MEMORY(err);
+    return choose_accelerator(microvm, remote, err);
+}

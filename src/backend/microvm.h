@@ -1,0 +1,24 @@
+/* What the three microVM backends share. */
+#pragma once
+
+#include "backend/backend.h"
+
+static inline bool backend_is_microvm(nyxbox_backend backend)
+{
+    return backend == NYXBOX_BACKEND_FIRECRACKER || backend == NYXBOX_BACKEND_LIBKRUN ||
+           backend == NYXBOX_BACKEND_QEMU;
+}
+
+struct microvm {
+    const char *runner, *variable; /* as for helper_find() */
+    /* Finds the VMM, and adds to `remote` whatever else it needs to read or have set. */
+    int (*find_vmm)(struct remote_plan *remote, char **ret_path, nyxbox_error *err);
+    bool can_emulate;     /* so it goes on when KVM is missing */
+    bool brings_a_kernel; /* so it cannot boot another */
+};
+
+/* A backend's plan(). It starts no process, and looks at /dev/kvm only when all else is there. */
+int microvm_plan(const struct microvm *microvm, const struct request *request, struct plan *plan,
+                 nyxbox_error *err);
+/* The real path of a program on PATH. `remedy` ends the message when there is none. */
+int microvm_find_program(const char *name, const char *remedy, char **ret_path, nyxbox_error *err);

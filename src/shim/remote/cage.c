@@ -1,0 +1,189 @@
+#include "shim/remote/cage.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/path.h"
+
+/* A new string: `path`, moved along with the folder `from` if it lies within it. */
+static char *rebase(const char *path, const char *from, const char *to)
+{
+    if (!from || !path_is_within(path, from))
+        return strdup(path);
+    return strcmp(path, from) == 0 ? strdup(to) : path_join(to, path_relative(path, from));
+}
+
+/* Takes ownership of `path`. */
+static int add_rule(struct plan *plan, char *path, enum access access, bool is_guard)
+{
+    struct path_rule *rule = path ? LIST_ADD(&plan->rules) : NULL;
+
+    if (!rule) {
+        free(path);
+        return -1;
+    }
+    *rule = (struct path_rule){ .path = path, .access = access, .is_guard = is_guard };
+    return 0;
+}
+
+static int by_precedence(const void *first, const void *second)
+{
+    const struct path_rule *a = first, *b = second;
+    int order = strcmp(a->path, b->path);
+
+    return order != 0 ? order : (int)a->access - (int)b->access;
+}
+
+static void sort_rules(struct plan *plan)
+{
+    if (plan->rules.count > 1)
+        qsort(plan->rules.items, plan->rules.count, sizeof *plan->rules.items, by_precedence);
+}
+
+static bool is_grant(enum access access)
+{
+    return access == ACCESS_READ || access == ACCESS_WRITE;
+}
+
+static bool lies_in_a_grant(const struct plan *plan, const char *path)
+{
+    LIST_EACH (rule, &plan->rules)
+        if (is_grant(rule->access) && path_is_within(path, rule->path))
+            return true;
+    return false;
+}
+
+/* A denial elsewhere is about the image's files, and would only hinder the VMM. */
+static int add_child_rules(const struct plan *plan, const char *folder, struct plan *cage)
+{
+    if (!plan->workspace && add_rule(cage, strdup(folder), ACCESS_WRITE, false) < 0)
+        return -1;
+    LIST_EACH (rule, &plan->rules) {
+        AUTO_FREE char *path = rebase(rule->path, plan->workspace, folder);
+
+        if (!path)
+            return -1;
+        /* A snapshot's copy has no sockets, and a resumed one may have lost any path. */
+        if (rule->access == ACCESS_LINK || !lies_in_a_grant(plan, rule->path) ||
+            (access(path, F_OK) < 0 && errno == ENOENT && strcmp(path, rule->path) != 0))
+            continue;
+        if (add_rule(cage, TAKE(path), rule->access, rule->is_guard) < 0)
+            return -1;
+    }
+    sort_rules(cage);
+    return 0;
+}
+
+/* The access at the folder that holds `path`, which is hidden if no rule covers it. */
+static enum access access_above(const struct plan *cage, const char *path)
+{
+    enum access access = ACCESS_HIDDEN;
+
+    LIST_EACH (rule, &cage->rules)
+        if (path_is_within(path, rule->path) && strcmp(path, rule->path) != 0)
+            access = rule->access;
+    return access;
+}
+
+/* A path is copied by itself only if it gives more than the copy of what holds it. The workspace
+ * always is, since the guest must find it even when it is hidden. */
+static int add_shares(struct plan *cage, const char *folder)
+{
+    LIST_EACH (rule, &cage->rules) {
+        enum access above = access_above(cage, rule->path);
+        bool writable = rule->access == ACCESS_WRITE;
+        bool gives_more = above == ACCESS_HIDDEN || (writable && above != ACCESS_WRITE);
+
+        if (plan_rule_for(cage, rule->path) != rule || !gives_more ||
+            (rule->access == ACCESS_HIDDEN && strcmp(rule->path, folder) != 0))
+            continue;
+        if (strings_addf(&cage->argv, "%s=%s", writable ? "write" : "read", rule->path) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int add_runner_rules(const struct remote_plan *remote, struct plan *cage)
+{
+    LIST_EACH (path, &remote->read_paths) {
+        const struct path_rule *rule = plan_rule_for(cage, *path);
+
+        if ((!rule || rule->access == ACCESS_HIDDEN) &&
+            add_rule(cage, strdup(*path), ACCESS_READ, false) < 0)
+            return -1;
+        sort_rules(cage);
+    }
+    LIST_EACH (path, &remote->devices) {
+        struct stat st;
+
+        if (add_rule(cage, strdup(*path), ACCESS_WRITE, false) < 0)
+            return -1;
+        /* Root could open it, but the cage runs as the workspace's owner. */
+        if (cage->uid != geteuid() && stat(*path, &st) == 0)
+            cage->device_gid = st.st_gid;
+    }
+    sort_rules(cage);
+    return 0;
+}
+
+int cage_plan(const struct plan *plan, const char *folder, struct plan *cage)
+{
+    const struct limits none = { NYXBOX_NONE, NYXBOX_NONE, NYXBOX_NONE, NYXBOX_NONE };
+    const struct remote_plan *remote = &plan->remote;
+    uint64_t memory = plan->limits.memory_bytes;
+
+    *cage = (struct plan){
+        .backend = NYXBOX_BACKEND_BIRDCAGE,
+        .uid = plan->uid,
+        .gid = plan->gid,
+        .live = { [NYXBOX_STDIN] = true, [NYXBOX_STDOUT] = true },
+        .timeout_ms = NYXBOX_NONE,
+        .max_output_bytes = 4096,
+        .limits = none,
+        .sampled = none,
+    };
+    if (!(cage->temp_dir = strdup(plan->temp_dir)) ||
+        strings_add_all(&cage->argv, (const char *const *)remote->argv.items) < 0 ||
+        strings_addf(&cage->argv, "shape=%" PRIu32, plan_shape(plan)) < 0 ||
+        (memory != NYXBOX_NONE &&
+         strings_addf(&cage->argv, "child_memory_bytes=%" PRIu64, memory) < 0) ||
+        strings_add_all(&cage->env, (const char *const *)remote->env.items) < 0 ||
+        environment_default(&cage->env, "PATH", "/usr/local/bin:/usr/bin:/bin") < 0 ||
+        add_child_rules(plan, folder, cage) < 0 || add_shares(cage, folder) < 0)
+        return -1;
+    return add_runner_rules(remote, cage);
+}
+
+static int replace(char **slot, char *text)
+{
+    free(*slot);
+    *slot = text;
+    return text ? 0 : -1;
+}
+
+/* To init a copy and a workspace that appears elsewhere are alike: a folder to mount at the
+ * workspace's path. */
+int guest_plan(const struct plan *plan, const char *folder, struct plan *guest)
+{
+    const char *place = plan->workspace ? plan->remote.workspace_place : NULL;
+
+    if (record_copy(&plan_schema, plan, guest) < 0)
+        return -1;
+    /* The supervisor feeds the input, and how the guest was started is none of its business. */
+    buffer_free(&guest->input);
+    strings_free(&guest->remote.argv);
+    strings_free(&guest->remote.read_paths);
+    guest->required_gaps &= ~GAPS_CLOSED_BY_GUEST;
+    if ((!plan->workspace || place) && replace(&guest->snapshot_copy, strdup(folder)) < 0)
+        return -1;
+    if (!place)
+        return 0;
+    LIST_EACH (rule, &guest->rules)
+        if (replace(&rule->path, rebase(rule->path, plan->workspace, place)) < 0)
+            return -1;
+    sort_rules(guest);
+    return replace(&guest->workspace, strdup(place));
+}
