@@ -1,0 +1,152 @@
+#include "env/env_opts.h"
+
+#include <poll.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+const nyxbox_env_opts env_default_opts = { .tail = NYXBOX_NONE, .cancel_fd = -1 };
+
+nyxbox_env_opts *nyxbox_env_opts_new(void)
+{
+    nyxbox_env_opts *opts = malloc(sizeof *opts);
+
+    if (opts)
+        *opts = env_default_opts;
+    return opts;
+}
+
+void nyxbox_env_opts_free(nyxbox_env_opts *opts)
+{
+    if (!opts)
+        return;
+    strings_free(&opts->aliases);
+    strings_free(&opts->dirs);
+    strings_free(&opts->env_files);
+    strings_free(&opts->profiles);
+    strings_free(&opts->allow_mounts);
+    free(opts);
+}
+
+static int invalid(void)
+{
+    errno = EINVAL;
+    return -1;
+}
+
+static int add_word(struct strings *words, const char *word)
+{
+    return word && *word ? strings_add(words, word) : invalid();
+}
+
+int nyxbox_env_opts_add_repo(nyxbox_env_opts *opts, const char *alias, const char *dir)
+{
+    if (!opts || !dir || !*dir)
+        return invalid();
+    if (add_word(&opts->aliases, alias) < 0)
+        return -1;
+    if (add_word(&opts->dirs, dir) == 0)
+        return 0;
+    opts->aliases.count--;
+    free(TAKE(opts->aliases.items[opts->aliases.count]));
+    return -1;
+}
+
+int nyxbox_env_opts_add_env_file(nyxbox_env_opts *opts, const char *path)
+{
+    return opts ? add_word(&opts->env_files, path) : invalid();
+}
+
+int nyxbox_env_opts_add_profile(nyxbox_env_opts *opts, const char *profile)
+{
+    return opts ? add_word(&opts->profiles, profile) : invalid();
+}
+
+int nyxbox_env_opts_add_allow_mount(nyxbox_env_opts *opts, const char *path)
+{
+    return opts ? add_word(&opts->allow_mounts, path) : invalid();
+}
+
+int nyxbox_env_opts_set_pull(nyxbox_env_opts *opts, nyxbox_pull pull)
+{
+    if (!opts || (unsigned)pull > NYXBOX_PULL_NEVER)
+        return invalid();
+    opts->pull = pull;
+    return 0;
+}
+
+int nyxbox_env_opts_set_allow_privileged(nyxbox_env_opts *opts, bool on)
+{
+    if (!opts)
+        return invalid();
+    opts->allow_privileged = on;
+    return 0;
+}
+
+int nyxbox_env_opts_set_allow_host_namespaces(nyxbox_env_opts *opts, bool on)
+{
+    if (!opts)
+        return invalid();
+    opts->allow_host_namespaces = on;
+    return 0;
+}
+
+int nyxbox_env_opts_set_timeout_ms(nyxbox_env_opts *opts, uint64_t timeout_ms)
+{
+    if (!opts || timeout_ms == 0)
+        return invalid();
+    opts->timeout_ms = timeout_ms;
+    return 0;
+}
+
+int nyxbox_env_opts_set_tail(nyxbox_env_opts *opts, uint64_t lines)
+{
+    if (!opts)
+        return invalid();
+    opts->tail = lines;
+    return 0;
+}
+
+int nyxbox_env_opts_set_follow(nyxbox_env_opts *opts, bool on)
+{
+    if (!opts)
+        return invalid();
+    opts->follow = on;
+    return 0;
+}
+
+int nyxbox_env_opts_set_progress(nyxbox_env_opts *opts, nyxbox_line_callback *callback,
+                                 void *context)
+{
+    if (!opts)
+        return invalid();
+    opts->progress = callback;
+    opts->progress_context = context;
+    return 0;
+}
+
+int nyxbox_env_opts_set_cancel_fd(nyxbox_env_opts *opts, int fd)
+{
+    if (!opts || fd < -1)
+        return invalid();
+    opts->cancel_fd = fd;
+    return 0;
+}
+
+void progress(const nyxbox_env_opts *opts, const char *format, ...)
+{
+    AUTO_BUFFER struct buffer line = { 0 };
+    va_list arguments;
+
+    va_start(arguments, format);
+    if (opts->progress && buffer_vprintf(&line, format, arguments) == 0)
+        opts->progress(opts->progress_context, buffer_text(&line));
+    va_end(arguments);
+}
+
+int env_pause(const nyxbox_env_opts *opts, int ms, nyxbox_error *err)
+{
+    if (poll(&(struct pollfd){ opts->cancel_fd, POLLIN }, 1, ms) > 0)
+        return FAIL(err, IO, ECANCELED, "stopped waiting");
+    return 0;
+}
