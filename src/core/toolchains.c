@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "backend/microvm.h"
 #include "base/error.h"
 #include "base/path.h"
 
@@ -265,7 +266,8 @@ int policy_toolchains(struct policy *policy, nyxbox_error *err)
     CLEANUP(toolchains_free) struct toolchains toolchains = { .policy = policy };
     char name[WORD_CAPACITY];
 
-    if (!policy->opts->toolchains)
+    /* A guest has its image's programs, and its backend refuses a request for the host's. */
+    if (!policy->opts->toolchains || backend_is_microvm(policy->plan.backend))
         return 0;
     find_home(&toolchains);
     add_path(&toolchains);
