@@ -105,6 +105,7 @@ int policy_build(struct policy *policy, const nyxbox_opts *opts, nyxbox_backend 
         policy_toolchains,
 
         policy_network,
+        policy_services,
         policy_environment,
         policy_settle_rules,
     };
