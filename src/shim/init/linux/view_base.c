@@ -15,6 +15,8 @@
 
 /* Relative paths in this file are beneath the new root, which is the current folder. */
 
+#define PASSWD "/etc/passwd"
+
 const char *const view_devices[] = {
     "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", NULL,
 };
@@ -75,6 +77,8 @@ static int show(const struct system_entry *entry, void *unused)
     const char *place = entry->path + 1;
 
     (void)unused;
+    if (strcmp(entry->path, PASSWD) == 0)
+        return 0; /* written once the child's user is known */
     if (make_entry(entry, place) < 0 &&
         (errno != ENOENT || make_parents(place) < 0 || make_entry(entry, place) < 0))
         return -1;
@@ -190,26 +194,40 @@ int view_prepare(struct init *init, nyxbox_error *err)
     return 0;
 }
 
-/* A user from a directory service, or a bare number, still needs a name. */
-static int name_user(const struct init *init)
+/* Appends a line of /etc/passwd. Returns 1 if it is the child's user, whose home it replaces. */
+static int append_user(struct buffer *users, char *line, const char *uid)
 {
-    const struct plan *plan = &init->plan;
-    AUTO_BUFFER struct buffer users = { 0 };
-    AUTO_CLOSE int file = -1, copy = -1;
-    char field[32];
+    enum { NAME, PASSWORD, UID, GID, COMMENT, HOME, SHELL, FIELD_COUNT };
+    const char *fields[FIELD_COUNT];
+    bool is_ours;
 
-    if (plan->uid == 0 || file_read(AT_FDCWD, "etc/passwd", 16 << 20, &users) < 0)
-        return 0;
-    snprintf(field, sizeof field, ":x:%" PRIu32 ":", plan->uid);
-    if (strstr(buffer_text(&users), field))
-        return 0;
-    if (buffer_printf(&users, "nyxbox%s%" PRIu32 "::" VIEW_HOME ":/bin/sh\n", field, plan->gid) <
-            0 ||
-        write_new(init->scratch_fd, "passwd", users.data) < 0 ||
-        (file = openat(init->scratch_fd, "passwd", O_PATH | O_CLOEXEC)) < 0 ||
-        (copy = mount_copy(file)) < 0 || mount_change(copy, "", MOUNT_READ_ONLY, 0) < 0)
+    for (size_t i = 0; i < FIELD_COUNT; i++)
+        if (!(fields[i] = strsep(&line, ":")))
+            return 0;
+    is_ours = strcmp(fields[UID], uid) == 0;
+    if (buffer_printf(users, "%s:x:%s:%s:%s:%s:%s\n", fields[NAME], fields[UID], fields[GID],
+                      fields[COMMENT], is_ours ? VIEW_HOME : fields[HOME], fields[SHELL]) < 0)
         return -1;
-    return mount_attach(copy, AT_FDCWD, "etc/passwd");
+    return is_ours;
+}
+
+/* Java and ssh take the home folder from here rather than from HOME. And a user from a directory
+ * service, or a bare number, still needs a name. */
+static int write_passwd(const struct plan *plan)
+{
+    AUTO_BUFFER struct buffer original = { 0 }, users = { 0 };
+    char uid[16];
+    int found = 0;
+
+    snprintf(uid, sizeof uid, "%" PRIu32, plan->uid);
+    if (file_read(AT_FDCWD, PASSWD, 16 << 20, &original) < 0 && errno == ENOMEM)
+        return -1;
+    for (char *rest = original.data, *line; found >= 0 && (line = strsep(&rest, "\n"));)
+        found |= append_user(&users, line, uid);
+    if (found < 0 || (!found && buffer_printf(&users, "nyxbox:x:%s:%" PRIu32 "::%s:/bin/sh\n", uid,
+                                              plan->gid, VIEW_HOME) < 0))
+        return -1;
+    return write_new(AT_FDCWD, &PASSWD[1], users.data);
 }
 
 static int bound_scratch(const struct init *init)
@@ -239,7 +257,7 @@ int view_adapt(struct init *init, nyxbox_error *err)
         return FAIL(err, CONFIG, errno, "cannot limit the scratch folders");
     if ((plan->uid != geteuid() &&
          fchownat(init->scratch_fd, "home", plan->uid, plan->gid, 0) < 0) ||
-        name_user(init) < 0)
+        write_passwd(plan) < 0)
         return FAIL(err, IO, errno, "cannot set up the child's user");
     /* Root owns the files of /proc, and a change to their modes would reach the host. */
     if (plan->uid == 0 && mount_change(AT_FDCWD, "proc", MOUNT_READ_ONLY, 0) < 0)
