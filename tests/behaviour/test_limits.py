@@ -115,8 +115,8 @@ def test_the_figures_cover_descendants(nyxbox):
 
 
 def test_the_figures_leave_out_nyxbox(nyxbox):
-    result = nyxbox.json("--max-output", "32M", "sh", "-c", "yes | head -c 24M")
-    assert result["peak_memory_bytes"] < 16 * MIB
+    script = r"head -c 12M /dev/zero | tr '\0' x"
+    assert nyxbox.sh(script, "--max-output", "none")["peak_memory_bytes"] < 12 * MIB
 
 
 @pytest.mark.parametrize(

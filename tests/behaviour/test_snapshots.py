@@ -140,7 +140,7 @@ def test_reflink_is_not_quietly_a_copy(nyxbox):
     with trees.private_mount(nyxbox, nyxbox.outside, "-t", "tmpfs", "none") as inside:
         (inside / "file").write_text("x")
         flags = ["--snapshot-from", nyxbox.outside, "--snapshot-mode", "reflink"]
-        assert "reflink" in nyxbox.json(*flags, "true").error("workspace")
+        assert "cannot share the blocks" in nyxbox.json(*flags, "true").error("workspace")
 
 
 def test_an_unreadable_file_fails_a_copy(nyxbox, user):
