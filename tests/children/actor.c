@@ -197,7 +197,7 @@ static int start_resting_thread(void)
     return pthread_create(&thread, NULL, rest, NULL);
 }
 
-/* multiply processes|threads COUNT MS: prints how many it got. If that is all, it lingers. */
+/* multiply processes|threads COUNT MS: prints how many it got, and keeps them for that long. */
 static int play_multiply(char **arguments)
 {
     int (*start)(void) = *arguments[0] == 't' ? start_resting_thread : start_resting_process;
@@ -209,8 +209,7 @@ static int play_multiply(char **arguments)
         complain("multiply");
     printf("%zu\n", made);
     fflush(stdout);
-    if (made == wanted)
-        linger(arguments[2]);
+    linger(arguments[2]);
     return made < wanted;
 }
 

@@ -27,7 +27,9 @@ def test_a_statically_linked_program_needs_nothing_beside_it(nyxbox, build):
 def test_the_shared_library_exports_the_header_with_versions(build):
     need("elf", (build / "libnyxbox.so").exists())
     header = (REPOSITORY / "include/nyxbox.h").read_text()
-    declared = set(re.findall(r"\b(nyxbox_\w+)\(", re.sub(r"(?s)/\*.*?\*/", "", header)))
+    declared = set(
+        re.findall(r"\b(nyxbox_\w+)\(", re.sub(r"(?s)/\*.*?\*/|typedef[^;]*;", "", header))
+    )
     listing = subprocess.check_output(["nm", "-D", "--defined-only", build / "libnyxbox.so"])
     symbols = re.findall(r" [TDBR] (\w+)(@@NYXBOX\S+)?", listing.decode())
     assert {name for name, _ in symbols} == declared
