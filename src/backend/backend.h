@@ -19,6 +19,7 @@ struct backend {
     int (*plan)(const struct request *request, struct plan *plan, nyxbox_error *err);
     /* Tries the mechanism. NULL when the way to try it is to start a sandbox with no command. */
     int (*probe)(nyxbox_error *why_not);
+    bool also_try_sandbox; /* `probe` only finds the common faults, and quickly */
 };
 
 /* For a backend that runs on the host's own files and kernel. */

@@ -80,11 +80,12 @@ static int policy_limits(struct policy *policy, nyxbox_error *err)
 
 static int policy_environment(struct policy *policy, nyxbox_error *err)
 {
+    static const char path[] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+    bool image_has_path = policy->plan.backend == NYXBOX_BACKEND_DOCKER && policy->opts->image;
     struct strings *env = &policy->plan.env;
 
     /* Init adds the variables that name places, since it decides where they are. */
-    if (environment_default(env, "PATH",
-                            "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin") < 0 ||
+    if ((!image_has_path && environment_default(env, "PATH", path) < 0) ||
         environment_default(env, "LANG", "C.UTF-8") < 0)
         return FAIL_MEMORY(err);
     return 0;

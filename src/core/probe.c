@@ -31,7 +31,9 @@ int probe_backend(nyxbox_backend backend, nyxbox_outcome **ret, nyxbox_error *wh
 
     if (!table)
         return FAIL(why_not, CONFIG, 0, "there is no backend %d to probe", (int)backend);
-    if ((table->probe ? table->probe(why_not) : try_empty_sandbox(backend, ret, why_not)) == 0)
+    if ((!table->probe || table->probe(why_not) == 0) &&
+        ((table->probe && !table->also_try_sandbox) ||
+         try_empty_sandbox(backend, ret, why_not) == 0))
         return 0;
     if (why_not)
         why_not->kind = NYXBOX_ERROR_BACKEND_UNAVAILABLE;

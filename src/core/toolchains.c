@@ -266,8 +266,9 @@ int policy_toolchains(struct policy *policy, nyxbox_error *err)
     CLEANUP(toolchains_free) struct toolchains toolchains = { .policy = policy };
     char name[WORD_CAPACITY];
 
-    /* A guest has its image's programs, and its backend refuses a request for the host's. */
-    if (!policy->opts->toolchains || backend_is_microvm(policy->plan.backend))
+    /* An image has its own programs, and its backend refuses a request for the host's. */
+    if (!policy->opts->toolchains || policy->opts->image ||
+        backend_is_microvm(policy->plan.backend))
         return 0;
     find_home(&toolchains);
     add_path(&toolchains);

@@ -45,6 +45,7 @@ struct init {
     int folders[FOLDER_COUNT];
     char *workspace, *home, *tmp; /* as the child sees them */
     int scratch_fd;               /* the in-memory file system of the scratch folders, or -1 */
+    LIST(int) more_scratch_fds;   /* in a container, where each folder has its own */
     int run_dir_fd;               /* or -1 */
     struct confinement *confinement;
 

@@ -23,35 +23,48 @@ static uint64_t next_look_us(uint64_t began_us)
     return now + LARGER(SHORTEST_REST_US, REST_FACTOR * (now - began_us));
 }
 
-static void hit(struct init *init, nyxbox_limit limit, bool ends_tree)
+void sampler_hit(struct init *init, nyxbox_limit limit, bool ends_tree)
 {
     if (!init->ended.limit || (ends_tree && !init->finished))
         init->ended.limit = limit;
     init->finished |= ends_tree;
 }
 
+static uint64_t bytes_used(struct init *init, int file_system)
+{
+    struct statvfs space;
+
+    if (file_system < 0 || fstatvfs(file_system, &space) < 0)
+        return 0;
+    if (space.f_blocks > 0 && (space.f_bfree == 0 || (space.f_files > 0 && space.f_ffree == 0)))
+        sampler_hit(init, NYXBOX_LIMIT_SCRATCH, false);
+    return (uint64_t)(space.f_blocks - space.f_bfree) * space.f_frsize;
+}
+
 /* Returns the bytes that the scratch folders hold in memory. */
 static uint64_t look_at_scratch(struct sampler *sampler, bool is_last)
 {
     struct init *init = sampler->init;
-    uint64_t limit = init->plan.sampled.scratch_bytes, in_memory = 0, now = clock_now_us();
-    struct statvfs space;
+    uint64_t limit = init->plan.sampled.scratch_bytes, now = clock_now_us();
+    uint64_t in_memory = bytes_used(init, init->scratch_fd), largest = in_memory;
 
-    if (init->scratch_fd >= 0 && fstatvfs(init->scratch_fd, &space) == 0) {
-        in_memory = (uint64_t)(space.f_blocks - space.f_bfree) * space.f_frsize;
-        if (space.f_blocks > 0 && (space.f_bfree == 0 || (space.f_files > 0 && space.f_ffree == 0)))
-            hit(init, NYXBOX_LIMIT_SCRATCH, false);
+    LIST_EACH (fd, &init->more_scratch_fds) {
+        uint64_t used = bytes_used(init, *fd);
+
+        in_memory += used;
+        largest = LARGER(largest, used);
     }
-    if (limit == NYXBOX_NONE || init->run_dir_fd < 0)
+    if (limit == NYXBOX_NONE)
         return in_memory;
-    if (is_last || now >= sampler->next_disk_look_us) {
+    if (init->run_dir_fd >= 0 && (is_last || now >= sampler->next_disk_look_us)) {
         uint64_t used = tree_disk_usage(init->run_dir_fd);
 
         sampler->disk_bytes = used - SMALLER(used, sampler->disk_at_start);
         sampler->next_disk_look_us = next_look_us(now);
     }
-    if (sampler->disk_bytes > 0 && in_memory + sampler->disk_bytes > limit)
-        hit(init, NYXBOX_LIMIT_SCRATCH, true);
+    /* The kernel holds each file system to the limit. Only the tree's end can hold their sum. */
+    if (in_memory + sampler->disk_bytes > LARGER(limit, largest))
+        sampler_hit(init, NYXBOX_LIMIT_SCRATCH, true);
     return in_memory;
 }
 
@@ -90,12 +103,12 @@ static void look_at_tree(struct init *init, uint64_t scratch, uint64_t tasks)
     ended->peak_memory_bytes = LARGER(ended->peak_memory_bytes, memory);
     ended->cpu_us = LARGER(ended->cpu_us, cpu_us);
     if (memory > limits->memory_bytes)
-        hit(init, NYXBOX_LIMIT_MEMORY, true);
+        sampler_hit(init, NYXBOX_LIMIT_MEMORY, true);
     if (limits->cpu_time_ms != NYXBOX_NONE && cpu_us / 1000 >= limits->cpu_time_ms)
-        hit(init, NYXBOX_LIMIT_CPU_TIME, true);
+        sampler_hit(init, NYXBOX_LIMIT_CPU_TIME, true);
     /* Where the kernel refuses further forks, a full tree is the only sign that it did. */
     if (tasks > limits->max_pids || (tasks == limits->max_pids && tasks > 1))
-        hit(init, NYXBOX_LIMIT_PIDS, tasks > limits->max_pids);
+        sampler_hit(init, NYXBOX_LIMIT_PIDS, tasks > limits->max_pids);
 }
 
 static void look(struct timer *timer)

@@ -13,6 +13,8 @@ struct sampler {
 };
 
 int sampler_start(struct sampler *sampler, struct init *init, nyxbox_error *err);
+/* Records that a limit was reached. */
+void sampler_hit(struct init *init, nyxbox_limit limit, bool ends_tree);
 /* A last look, before the rest of the tree is killed. */
 void sampler_finish(struct sampler *sampler, bool child_reaped);
 

@@ -3,6 +3,8 @@
 
 #include "shim/supervisor/run.h"
 
+enum { LONGEST_FROM_INIT = 4 << 20 }; /* bytes in one message */
+
 struct link {
     uint32_t isolation;       /* added to what init reports */
     uint64_t start_ms;        /* how long init may take to start the child, or NYXBOX_NONE */

@@ -11,7 +11,6 @@
 #include "shim/supervisor/stage.h"
 
 enum {
-    LONGEST_FROM_INIT = 4 << 20,
     CGROUP_LOOK_MS = 10,
     LAST_FLUSH_MS = 1000, /* for a reader of live output, once the run has been stopped */
 };

@@ -61,6 +61,9 @@ int confinement_prepare(struct init *init, nyxbox_error *err)
         return FAIL(err, IO, errno, "cannot protect init from the child");
     if (tier_builds_view(init->tier) && view_prepare(init, err) < 0)
         return -1;
+    if (init->tier == TIER_PROVIDED &&
+        (init->confinement->root_fd = open("/", O_PATH | O_CLOEXEC)) < 0)
+        return FAIL(err, IO, errno, "cannot open the container's root");
     return init->confinement->landlock_abi ? landlock_prepare(init, err) : 0;
 }
 

@@ -2,10 +2,12 @@
 
 extern const struct init_feature feature_signal_guard, feature_folder_rename;
 extern const struct init_feature feature_network;
+extern const struct init_feature feature_container;
 
 const struct init_feature *const init_features[] = {
     &feature_signal_guard,
     &feature_network,
     &feature_folder_rename,
+    &feature_container, /* last, since it counts the threads that the others start */
     NULL,
 };

@@ -142,8 +142,6 @@ int landlock_prepare(struct init *init, nyxbox_error *err)
         return FAIL(err, IO, errno, "cannot make a Landlock ruleset");
     if (init->tier == TIER_BARE)
         r = allow_host_system(init);
-    else if (init->tier == TIER_PROVIDED) /* the engine's mounts decide; we add the scopes */
-        r = allow_system(confinement, AT_FDCWD, "/", RIGHTS_WRITE);
     else
         r = allow_view(confinement);
     return r < 0 ? FAIL(err, IO, errno, "cannot grant the system's files through Landlock") : 0;
@@ -205,8 +203,6 @@ int landlock_apply(struct init *init, nyxbox_error *err)
 
     if (init->tier == TIER_BARE)
         return apply_bare(init, err);
-    if (init->tier == TIER_PROVIDED)
-        return 0;
     LIST_EACH (rule, &plan->rules)
         if (rule->access == ACCESS_WRITE && !rule->is_guard && access(rule->path, F_OK) == 0 &&
             allow(init, rule->path, RIGHTS_WRITE, err) < 0)

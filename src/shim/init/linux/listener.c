@@ -62,13 +62,26 @@ int listener_start(struct init *init, int fd, nyxbox_error *err)
     return 0;
 }
 
-int call_read(const struct init *init, const struct call *call, uint64_t address, void *data,
-              size_t size)
+static ssize_t read_memory(pid_t pid, uint64_t address, void *data, size_t size)
 {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process */
     struct iovec here = { data, size }, there = { (void *)(uintptr_t)address, size };
+    ssize_t got = process_vm_readv(pid, &here, 1, &there, 1, 0);
+    AUTO_CLOSE int memory = -1;
+    char path[32];
 
-    if (process_vm_readv(call->pid, &here, 1, &there, 1, 0) != (ssize_t)size)
+    if (got >= 0 || (errno != EPERM && errno != ENOSYS))
+        return got;
+    /* The filter of Docker 20.10 refuses that call. */
+    snprintf(path, sizeof path, "/proc/%d/mem", pid);
+    memory = open(path, O_RDONLY | O_CLOEXEC);
+    return memory < 0 ? -1 : pread(memory, data, size, (off_t)address);
+}
+
+int call_read(const struct init *init, const struct call *call, uint64_t address, void *data,
+              size_t size)
+{
+    if (read_memory(call->pid, address, data, size) != (ssize_t)size)
         return -1;
     return ioctl(init->confinement->listener.fd, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id);
 }

@@ -1,0 +1,152 @@
+/* What init adds in a container: it reads the engine's cgroup to tell which limit was hit, counts
+ * the separate scratch folders as one, and gives the child the image's variables. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "shim/host.h"
+#include "shim/init/linux/state.h"
+#include "shim/init/sampler.h"
+#include "shim/remote/mount_list.h"
+
+#define CGROUP "/sys/fs/cgroup/"
+
+enum { LOOK_EVERY_MS = 10 };
+
+static struct timer look_timer;
+
+/* The client and the engine add these of their own accord, and a proxy's may hold a password. */
+static bool is_from_engine(const char *name)
+{
+    const char *suffix = strrchr(name, '_');
+
+    return strcmp(name, "HOME") == 0 || strcmp(name, "HOSTNAME") == 0 ||
+           (suffix && strcasecmp(suffix, "_proxy") == 0);
+}
+
+static int take_image_variables(struct init *init, nyxbox_error *err)
+{
+    if (init->tier != TIER_PROVIDED || !init->plan.remote.image)
+        return 0;
+    for (char **entry = environ; *entry; entry++) {
+        const char *equals = strchr(*entry, '=');
+        AUTO_FREE char *name = equals ? strndup(*entry, (size_t)(equals - *entry)) : NULL;
+
+        if (equals && (!name || (!is_from_engine(name) &&
+                                 environment_default(&init->plan.env, name, equals + 1) < 0)))
+            return FAIL_MEMORY(err);
+    }
+    return 0;
+}
+
+/* Whether a counter in a cgroup's file is above zero. The paths are for cgroup v2 and v1. */
+static bool has_counted(const char *unified, const char *legacy, const char *key)
+{
+    char text[512] = "\n";
+    const char *line;
+
+    if (file_read_text(AT_FDCWD, unified, text + 1, sizeof text - 1) < 0)
+        file_read_text(AT_FDCWD, legacy, text + 1, sizeof text - 1);
+    line = strstr(text, key);
+    return line && strtoull(line + strlen(key), NULL, 10) > 0;
+}
+
+static void look(struct init *init)
+{
+    const struct limits *limits = &init->plan.limits;
+
+    if (init->tier != TIER_PROVIDED)
+        return;
+    /* The kernel kills one process; the limit ends them all. */
+    if (limits->memory_bytes != NYXBOX_NONE &&
+        has_counted(CGROUP "memory.events", CGROUP "memory/memory.oom_control", "\noom_kill "))
+        sampler_hit(init, NYXBOX_LIMIT_MEMORY, true);
+    if (has_counted(CGROUP "pids.events", CGROUP "pids/pids.events", "\nmax "))
+        sampler_hit(init, NYXBOX_LIMIT_PIDS, false);
+}
+
+static void look_again(struct timer *timer)
+{
+    struct init *init = timer->owner;
+
+    look(init);
+    loop_set_timer(init->loop, timer, clock_after_ms(LOOK_EVERY_MS));
+}
+
+static void *idle(void *unused)
+{
+    for (;;)
+        pause();
+    return unused;
+}
+
+/* Leaves the child exactly its own share of the container's cap. */
+static int take_spare_pids(void)
+{
+    AUTO_CLOSEDIR DIR *threads = dir_open(AT_FDCWD, "/proc/self/task");
+    int count = 0;
+
+    if (!threads)
+        return -1;
+    while (dir_next(threads))
+        count++;
+    for (; count < CONTAINER_OWN_PIDS; count++)
+        if (host_start_thread(idle, NULL) < 0)
+            return -1;
+    return 0;
+}
+
+/* Were init the one killed for lack of memory, nobody would be left to say so. */
+static int offer_child_first(const struct init *init)
+{
+    char path[48];
+
+    snprintf(path, sizeof path, "/proc/%d/oom_score_adj", init->child);
+    return file_write_text(AT_FDCWD, path, "1000");
+}
+
+static int show_scratch_to_sampler(struct init *init)
+{
+    /* The sampler counts as scratch what grows beneath this folder. */
+    if (!init->plan.workspace || init->plan.snapshot != NYXBOX_SNAPSHOT_NONE)
+        init->run_dir_fd = init->folders[FOLDER_WORKSPACE];
+    for (size_t i = 0; i < COUNT_OF(container_scratch); i++) {
+        int *fd;
+
+        if (plan_rule_for(&init->plan, container_scratch[i]))
+            continue; /* the host's own was granted */
+        if (!(fd = LIST_ADD(&init->more_scratch_fds)) ||
+            (*fd = open(container_scratch[i], O_PATH | O_CLOEXEC)) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int start(struct init *init, nyxbox_error *err)
+{
+    const struct plan *plan = &init->plan;
+
+    if (init->tier != TIER_PROVIDED)
+        return 0;
+    /* An engine cannot make /proc read-only, and root may change the modes of its files. */
+    if (plan->uid == 0)
+        init->started.gaps |= GAP_FILE_METADATA;
+    if ((plan->limits.memory_bytes != NYXBOX_NONE && offer_child_first(init) < 0) ||
+        (!plan->default_pids && plan->limits.max_pids != NYXBOX_NONE && take_spare_pids() < 0) ||
+        show_scratch_to_sampler(init) < 0)
+        return FAIL(err, CONFIG, errno, "cannot set up the container's limits");
+    look_timer = (struct timer){ look_again, init };
+    if (plan->limits.memory_bytes != NYXBOX_NONE)
+        look_again(&look_timer);
+    return 0;
+}
+
+const struct init_feature feature_container = {
+    .populate = take_image_variables,
+    .start = start,
+    .finish = look,
+};

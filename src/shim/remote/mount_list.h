@@ -1,0 +1,41 @@
+/* What the supervisor asked a container engine to mount, for init to check from the inside.
+ *
+ * An engine mounts by name, later than we looked, and with more rights than the caller has. It may
+ * also look the name up on another machine. Only this check shows that the child gets the very
+ * files that were granted. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/plan.h"
+
+/* Our own folder in a container. */
+#define CONTAINER_FOLDER "/nyxbox"
+#define CONTAINER_INIT CONTAINER_FOLDER "/init"
+#define CONTAINER_MOUNT_LIST CONTAINER_FOLDER "/mounts"
+
+/* Each is a file system of its own, since an engine cannot mount the parts of one. */
+static const char *const container_scratch[] = { "/tmp", "/dev/shm", VIEW_HOME };
+
+/* The engine's start-up needs several threads, so a container's cap on processes is this much above
+ * the child's. Init takes up the difference. */
+#define CONTAINER_OWN_PIDS 16
+
+struct listed_mount {
+    char *path;
+    char *link_text; /* if set, a link for init to make, and the rest is unused */
+    uint64_t device, inode;
+    uint32_t owner;
+    bool read_only;
+};
+
+struct mount_list {
+    LIST(struct listed_mount) entries;
+};
+
+extern const struct schema mount_list_schema;
+
+/* Writes a new file that everyone can read. */
+int mount_list_write(const struct mount_list *list, const char *path, nyxbox_error *err);
+/* Checks each mount that the file lists, and makes each link. */
+int mount_list_apply(const char *path, nyxbox_error *err);
