@@ -1,14 +1,17 @@
 /* Reads the files that the caller asked for. The child chose what lies there. */
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/platform.h"
+#include "base/text.h"
 #include "shim/supervisor/run.h"
+
+enum { MOST_LINKS = 40 };
 
 static int refuse(struct run *run, const char *path, const char *why, nyxbox_error *err)
 {
@@ -17,30 +20,63 @@ static int refuse(struct run *run, const char *path, const char *why, nyxbox_err
                : 0;
 }
 
+/* Takes one step from `place`, the child's name for a path in the workspace at `top`. If that lands
+ * on a link, it steps back and puts the link's text before `rest`. */
+static int step(int workspace, const char *top, struct buffer *place, struct buffer *rest,
+                int *links)
+{
+    AUTO_BUFFER struct buffer spliced = { 0 };
+    size_t length = strcspn(rest->data, "/"), before = place->size;
+    bool up = length == 2 && text_starts_with(rest->data, "..");
+    char text[PATH_MAX];
+    ssize_t size = -1;
+
+    errno = EXDEV;
+    if (up && before == strlen(top))
+        return -1;
+    if (up) {
+        buffer_resize(place, (size_t)(strrchr(place->data, '/') - place->data));
+    } else if (length > 1 || (length == 1 && rest->data[0] != '.')) {
+        if (buffer_printf(place, "/%.*s", (int)length, rest->data) < 0)
+            return -1;
+        size = readlinkat(workspace, path_relative(place->data, top), text, sizeof text - 1);
+    }
+    buffer_consume(rest, SMALLER(length + 1, rest->size));
+    if (size < 0)
+        return 0;
+    text[size] = '\0';
+    errno = EXDEV;
+    if (++*links > MOST_LINKS || (*text == '/' && !path_is_within(text, top)))
+        return -1;
+    buffer_resize(place, *text == '/' ? strlen(top) : before);
+    if (buffer_printf(&spliced, "%s/%s", text + (*text == '/' ? strlen(top) : 0), rest->data) < 0)
+        return -1;
+    buffer_resize(rest, 0);
+    return buffer_append(rest, spliced.data, spliced.size);
+}
+
+/* We look from outside the child's view, where nothing is hidden. So links are followed by hand, to
+ * learn which rule covers their end. EXDEV if that is outside the workspace, EACCES if hidden. */
 static int open_inside(const struct run *run, const char *path)
 {
-    int workspace = run->folders[FOLDER_WORKSPACE];
-    char seen[PATH_MAX], text[PATH_MAX];
+    const char *named = run->plan.workspace ? run->plan.workspace : VIEW_WORKSPACE;
+    const char *top = strcmp(named, "/") == 0 ? "" : named;
+    AUTO_BUFFER struct buffer place = { 0 }, rest = { 0 };
+    int workspace = run->folders[FOLDER_WORKSPACE], links = 0;
+    const struct path_rule *rule;
 
-    for (int links = 0; links < 8; links++) {
-        /* O_NONBLOCK, or a FIFO would hold us until someone wrote to it. */
-        int fd = open_beneath(workspace, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
-        const char *top = run->plan.workspace ? run->plan.workspace : VIEW_WORKSPACE;
-        ssize_t size;
-
-        if (fd >= 0 || errno != EXDEV)
-            return fd;
-        /* A link may name a file of the workspace by its absolute path. Whatever we read here, the
-         * next open is again held beneath the workspace. */
-        size = readlinkat(workspace, path, text, sizeof text - 1);
-        text[size < 0 ? 0 : size] = '\0';
-        if (!path_is_within(text, top))
-            break;
-        snprintf(seen, sizeof seen, "%s", path_relative(text, top));
-        path = seen;
-    }
-    errno = EXDEV;
-    return -1;
+    if (buffer_append_text(&place, top) < 0 || buffer_append_text(&rest, path) < 0)
+        return -1;
+    while (rest.size > 0)
+        if (step(workspace, top, &place, &rest, &links) < 0)
+            return -1;
+    rule = plan_rule_for(&run->plan, place.data);
+    errno = EACCES;
+    if (rule && rule->access == ACCESS_HIDDEN)
+        return -1;
+    /* O_NONBLOCK, or a FIFO would hold us until someone wrote to it. */
+    return open_no_links(workspace, path_relative(place.data, top),
+                         O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
 }
 
 static int capture(struct run *run, struct captured_file *file, nyxbox_error *err)
