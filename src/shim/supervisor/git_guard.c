@@ -17,7 +17,7 @@ static int reopen_to_owner(int workspace, const char *folder)
     struct stat st;
 
     if (fstatat(workspace, folder, &st, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISDIR(st.st_mode) ||
-        st.st_uid != geteuid() || (st.st_mode & (S_IRUSR | S_IXUSR)) == (S_IRUSR | S_IXUSR))
+        st.st_uid != geteuid() || (st.st_mode & S_IRWXU) == S_IRWXU)
         return 0;
     return fchmodat(workspace, folder, (st.st_mode & 07777) | S_IRWXU, AT_SYMLINK_NOFOLLOW);
 }
