@@ -8,6 +8,7 @@ struct system_entry {
     const char *path;
     const char *link_text; /* if set, recreate this link; else show what `path` leads to */
     bool is_folder;
+    const char *source; /* where it really is, if `path` is a link that is not recreated */
 };
 
 /* Visits each entry that this host has, and stops at the first visit that fails. `visit` sets

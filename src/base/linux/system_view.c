@@ -49,6 +49,8 @@ static bool leads_into_view(const char *link_text)
 static int offer(const struct visitor *visitor, const char *path)
 {
     struct system_entry entry = { .path = path };
+    AUTO_STRINGS struct strings links = { 0 };
+    AUTO_FREE char *source = NULL;
     char text[PATH_MAX];
     struct stat st;
 
@@ -62,8 +64,10 @@ static int offer(const struct visitor *visitor, const char *path)
             entry.link_text = text;
             return visitor->visit(&entry, visitor->context);
         }
-        if (stat(path, &st) < 0)
+        /* Not by the kernel: while the view is built, a ".." that reaches / lands in the view. */
+        if (!(source = path_resolve(path, &links)) || stat(source, &st) < 0)
             return 0;
+        entry.source = source;
     }
     /* What the administrator keeps from other users is not public, whatever its name. */
     if (!(st.st_mode & S_IROTH))

@@ -82,7 +82,9 @@ static int show(const struct system_entry *entry, void *unused)
     if (make_entry(entry, place) < 0 &&
         (errno != ENOENT || make_parents(place) < 0 || make_entry(entry, place) < 0))
         return -1;
-    return entry->link_text ? 0 : mount(entry->path, place, NULL, MS_BIND | MS_REC, NULL);
+    if (entry->link_text)
+        return 0;
+    return mount(entry->source ? entry->source : entry->path, place, NULL, MS_BIND | MS_REC, NULL);
 }
 
 static int write_new(int dir_fd, const char *path, const char *text)
