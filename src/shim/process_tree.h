@@ -10,6 +10,7 @@
 struct process {
     pid_t pid, group;
     uint64_t threads, cpu_us, resident_bytes; /* the time includes children that it reaped */
+    uint64_t own_cpu_us;
 };
 
 struct process_list {

@@ -1,10 +1,10 @@
 #include "shim/init/sampler.h"
 
+#include <signal.h>
 #include <sys/statvfs.h>
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "shim/process_tree.h"
 #include "workspace/tree.h"
 
 /* A look is followed by a rest several times as long, so a large tree is looked at less often. */
@@ -83,13 +83,46 @@ static uint64_t memory_of(const struct process_list *tree, uint64_t scratch, uin
     return total;
 }
 
-static void look_at_tree(struct init *init, uint64_t scratch, uint64_t tasks)
+static int by_id(const void *a, const void *b)
 {
+    return ((const struct process *)a)->pid - ((const struct process *)b)->pid;
+}
+
+/* The kernel forgets the time of a child whose parent ignores SIGCHLD. So also add up what each
+ * process was last seen to have used, which is never too much. It takes `tree`. */
+static uint64_t cpu_us_seen(struct sampler *sampler, struct process_list tree)
+{
+    size_t listed = tree.count;
+    uint64_t total = 0;
+
+    if (listed > 0)
+        qsort(tree.items, listed, sizeof *tree.items, by_id);
+    LIST_EACH (process, &sampler->known) {
+        struct process *kept;
+
+        if (listed > 0 && bsearch(process, tree.items, listed, sizeof *process, by_id))
+            continue;
+        /* A look can miss a process that is changing parents; it must not count twice. */
+        if (kill(process->pid, 0) < 0 && errno == ESRCH)
+            sampler->departed_cpu_us += process->own_cpu_us;
+        else if ((kept = LIST_ADD(&tree)))
+            *kept = *process;
+    }
+    free(sampler->known.items);
+    sampler->known = tree;
+    LIST_EACH (process, &tree)
+        total += process->own_cpu_us;
+    return total + sampler->departed_cpu_us;
+}
+
+static void look_at_tree(struct sampler *sampler, uint64_t scratch, uint64_t tasks)
+{
+    struct init *init = sampler->init;
     const struct limits *limits = &init->plan.sampled;
     struct ended *ended = &init->ended;
     struct process_list tree = { 0 };
     struct rusage reaped = { 0 };
-    uint64_t cpu_us, memory;
+    uint64_t cpu_us, seen_us, memory;
 
     getrusage(RUSAGE_CHILDREN, &reaped);
     cpu_us = rusage_cpu_us(&reaped);
@@ -99,7 +132,8 @@ static void look_at_tree(struct init *init, uint64_t scratch, uint64_t tasks)
         tasks += process->threads;
     }
     memory = memory_of(&tree, scratch, ended->peak_memory_bytes);
-    free(tree.items);
+    seen_us = cpu_us_seen(sampler, tree);
+    cpu_us = LARGER(cpu_us, seen_us);
     ended->peak_memory_bytes = LARGER(ended->peak_memory_bytes, memory);
     ended->cpu_us = LARGER(ended->cpu_us, cpu_us);
     if (memory > limits->memory_bytes)
@@ -117,7 +151,7 @@ static void look(struct timer *timer)
     uint64_t scratch = look_at_scratch(sampler, false), began_us = clock_now_us();
 
     if (sampler->init->ended.sampled && !sampler->init->finished)
-        look_at_tree(sampler->init, scratch, 0);
+        look_at_tree(sampler, scratch, 0);
     loop_set_timer(sampler->init->loop, timer, next_look_us(began_us));
 }
 
@@ -150,5 +184,5 @@ void sampler_finish(struct sampler *sampler, bool child_reaped)
     uint64_t scratch = look_at_scratch(sampler, true);
 
     if (init->ended.sampled)
-        look_at_tree(init, scratch, child_reaped ? 1 : 0);
+        look_at_tree(sampler, scratch, child_reaped ? 1 : 0);
 }

@@ -5,11 +5,14 @@
 #include <sys/resource.h>
 
 #include "shim/init/init.h"
+#include "shim/process_tree.h"
 
 struct sampler {
     struct init *init;
     struct timer timer;
     uint64_t disk_at_start, disk_bytes, next_disk_look_us;
+    struct process_list known; /* as of the last look */
+    uint64_t departed_cpu_us;  /* what the processes that have gone were last seen to have used */
 };
 
 int sampler_start(struct sampler *sampler, struct init *init, nyxbox_error *err);

@@ -20,7 +20,8 @@ int process_tree_adopt(void)
 static bool inspect(struct process *process)
 {
     enum { GROUP = 5, USER_TIME = 14, REAPED_SYSTEM_TIME = 17, THREADS = 20, RESIDENT = 24 };
-    uint64_t field[RESIDENT + 1] = { 0 }, ticks = 0;
+    uint64_t field[RESIDENT + 1] = { 0 }, ticks = 0,
+                              tick_us = 1000000 / (uint64_t)sysconf(_SC_CLK_TCK);
     char path[32], text[1024], *next;
 
     snprintf(path, sizeof path, "/proc/%d/stat", process->pid);
@@ -35,7 +36,8 @@ static bool inspect(struct process *process)
         ticks += field[i];
     process->group = (pid_t)field[GROUP];
     process->threads = field[THREADS];
-    process->cpu_us = ticks * 1000000 / (uint64_t)sysconf(_SC_CLK_TCK);
+    process->cpu_us = ticks * tick_us;
+    process->own_cpu_us = (field[USER_TIME] + field[USER_TIME + 1]) * tick_us;
     process->resident_bytes = field[RESIDENT] * (uint64_t)getpagesize();
     return true;
 }
