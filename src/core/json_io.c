@@ -25,25 +25,46 @@ static bool is_too_deep(const char *text, size_t size)
     return depth > DEEPEST;
 }
 
+struct input {
+    const struct buffer *text;
+    size_t offset;
+    bool starved;
+};
+
+/* Out of memory, Jansson's lexer drops a byte and goes on, so a path could silently become another.
+ * Only errno tells, and each number resets that: so look after every byte. */
+static size_t supply(void *into, size_t capacity, void *context)
+{
+    struct input *input = context;
+
+    input->starved |= errno == ENOMEM;
+    if (capacity == 0 || input->offset == input->text->size)
+        return 0;
+    *(char *)into = input->text->data[input->offset++];
+    return 1;
+}
+
 int json_read(const char *text, size_t size, json_t **ret, nyxbox_error *err)
 {
     AUTO_BUFFER struct buffer decoded = { 0 };
+    struct input input = { .text = &decoded };
+    AUTO_JSON json_t *value = NULL;
     json_error_t problem;
-    json_t *value;
 
     if (text_append_decoded(&decoded, text, size) < 0)
         return errno == EILSEQ ? FAIL(err, CONFIG, 0, "the text starts as UTF-16 but is not valid")
                                : FAIL_MEMORY(err);
     if (is_too_deep(decoded.data, decoded.size))
         return FAIL(err, CONFIG, 0, "the JSON is nested more than %d levels deep", DEEPEST);
-    value = json_loadb(buffer_text(&decoded), decoded.size,
-                       JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
-    if (!value && (problem.line < 0 || json_error_code(&problem) == json_error_out_of_memory))
+    errno = 0;
+    value = json_load_callback(supply, &input,
+                               JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+    if (input.starved || errno == ENOMEM)
         return FAIL_MEMORY(err);
     if (!value)
         return FAIL(err, CONFIG, 0, "bad JSON at line %d, column %d: %s", problem.line,
                     problem.column, problem.text);
-    *ret = value;
+    *ret = TAKE(value);
     return 0;
 }
 
