@@ -74,6 +74,16 @@ void toolchains_apply(struct toolchains *toolchains, const struct layout *layout
         layout->finish(toolchains, root);
 }
 
+static bool has_markers(struct toolchains *toolchains, const char *root, const char *markers)
+{
+    char marker[WORD_CAPACITY];
+
+    while (next_word(&markers, marker))
+        if (!toolchains_has(toolchains, root, marker))
+            return false;
+    return true;
+}
+
 /* `rest` is the way from `root` to a folder of programs. */
 static const struct layout *recognise(struct toolchains *toolchains, const char *root,
                                       const char *rest)
@@ -83,7 +93,7 @@ static const struct layout *recognise(struct toolchains *toolchains, const char 
 
         if (words_contain(layout->entrances, rest, strcspn(rest, "/")) &&
             (!layout->root_name || strcmp(layout->root_name, last_part(root)) == 0) &&
-            (!layout->marker || toolchains_has(toolchains, root, layout->marker)))
+            has_markers(toolchains, root, layout->markers))
             return layout;
     }
     return NULL;
@@ -182,8 +192,8 @@ void toolchains_add_program(struct toolchains *toolchains, const char *path)
         toolchains_keep_links(toolchains, &place);
 }
 
-/* Follows the program that the caller's shell would run for `name`. */
-static void add_named_program(struct toolchains *toolchains, const struct strings *entries,
+/* Follows the program that the caller's shell would run for `name`, if there is one. */
+static bool add_named_program(struct toolchains *toolchains, const struct strings *entries,
                               const char *name)
 {
     LIST_EACH (entry, entries) {
@@ -194,8 +204,9 @@ static void add_named_program(struct toolchains *toolchains, const struct string
             continue;
         if (S_ISLNK(status.st_mode))
             toolchains_add_program(toolchains, path);
-        return;
+        return true;
     }
+    return false;
 }
 
 static void add_programs(struct toolchains *toolchains, const struct strings *entries)
@@ -206,6 +217,8 @@ static void add_programs(struct toolchains *toolchains, const struct strings *en
 
     for (const char *list = interpreters; next_word(&list, name);)
         add_named_program(toolchains, entries, name);
+    if (add_named_program(toolchains, entries, "cargo"))
+        toolchains_add_cargo_cache(toolchains);
     if (*command && !strchr(command, '/') && !words_contain(interpreters, command, strlen(command)))
         add_named_program(toolchains, entries, command);
 }
@@ -266,7 +279,7 @@ int policy_toolchains(struct policy *policy, nyxbox_error *err)
     CLEANUP(toolchains_free) struct toolchains toolchains = { .policy = policy };
     char name[WORD_CAPACITY];
 
-    /* An image has its own programs, and its backend refuses a request for the host's. */
+    /* An image has its own programs, and a PATH to match. */
     if (!policy->opts->toolchains || policy->opts->image ||
         backend_is_microvm(policy->plan.backend))
         return 0;

@@ -20,7 +20,7 @@ struct toolchains {
  * spaces between them. Paths are relative to the root, and may hold the wildcards of fnmatch(). */
 struct layout {
     const char *entrances; /* the folders of the root through which PATH may lead in */
-    const char *marker;    /* a path that must exist */
+    const char *markers;   /* paths that must all exist */
     const char *root_name; /* what the root must be called, or NULL */
     const char *parts;     /* what is granted */
     const char *root_variable;
@@ -45,6 +45,8 @@ void toolchains_add_program(struct toolchains *toolchains, const char *path);
 /* Grants the stores of interpreters that a workspace's own virtual environment may link to. They
  * are found without looking at that link. `is_active` is whether PATH leads into the workspace. */
 void toolchains_add_interpreter_stores(struct toolchains *toolchains, bool is_active);
+/* Grants the crates that the caller has fetched, whichever cargo is on PATH. */
+void toolchains_add_cargo_cache(struct toolchains *toolchains);
 
 /* ---- toolchains_git.c ---- */
 

@@ -10,6 +10,8 @@
 /* The first that fits a root is taken. */
 enum layout_id {
     NVM,
+    RBENV,
+    NODENV,
     PYENV,
     MISE,
     ASDF,
@@ -56,12 +58,10 @@ static bool has_network(const nyxbox_opts *opts)
     return opts->allow_network || opts->allow_hosts.count > 0;
 }
 
-static void finish_cargo(struct toolchains *toolchains, const char *root)
+void toolchains_add_cargo_cache(struct toolchains *toolchains)
 {
     AUTO_PLACE struct place cargo_home = locate_setting(toolchains, "CARGO_HOME", ".cargo", "");
 
-    (void)root;
-    apply_at_setting(toolchains, RUSTUP, "RUSTUP_HOME", ".rustup");
     /* A child that can download needs a cache that it can write: the one in its scratch home. */
     if (!cargo_home.path || has_network(toolchains->policy->opts) ||
         !(toolchains_has(toolchains, cargo_home.path, "registry") ||
@@ -69,6 +69,12 @@ static void finish_cargo(struct toolchains *toolchains, const char *root)
         return;
     toolchains_grant_parts(toolchains, cargo_home.path, "registry git");
     toolchains_set(toolchains, "CARGO_HOME", cargo_home.path);
+}
+
+static void finish_cargo(struct toolchains *toolchains, const char *root)
+{
+    (void)root;
+    apply_at_setting(toolchains, RUSTUP, "RUSTUP_HOME", ".rustup");
 }
 
 /* Cuts the next line out of `*text`, without the blanks around it. NULL at the end. */
@@ -153,11 +159,27 @@ static void finish_user_prefix(struct toolchains *toolchains, const char *root)
 const struct layout toolchain_layouts[] = {
     [PYENV] = {
         .entrances = "shims bin versions plugins libexec",
-        .marker = "versions/*/bin",
+        .markers = "shims versions",
         .parts = "bin libexec plugins pyenv.d shims version versions",
         .root_variable = "PYENV_ROOT",
         .variables = "PYENV_VERSION",
         .selectors = ".python-version",
+    },
+    [RBENV] = {
+        .entrances = "shims bin versions libexec",
+        .root_name = ".rbenv",
+        .parts = "bin libexec plugins rbenv.d shims version versions",
+        .root_variable = "RBENV_ROOT",
+        .variables = "RBENV_VERSION",
+        .selectors = ".ruby-version",
+    },
+    [NODENV] = {
+        .entrances = "shims bin versions libexec",
+        .root_name = ".nodenv",
+        .parts = "bin libexec nodenv.d plugins shims version versions",
+        .root_variable = "NODENV_ROOT",
+        .variables = "NODENV_VERSION",
+        .selectors = ".node-version",
     },
     [MISE] = {
         .entrances = "shims installs",
@@ -171,7 +193,7 @@ const struct layout toolchain_layouts[] = {
     },
     [ASDF] = {
         .entrances = "shims bin installs",
-        .marker = "installs",
+        .markers = "installs shims",
         .parts = "bin installs lib plugins shims version.txt",
         .root_variable = "ASDF_DATA_DIR",
         .variables = "ASDF_PYTHON_VERSION ASDF_NODEJS_VERSION ASDF_RUBY_VERSION "
@@ -181,14 +203,14 @@ const struct layout toolchain_layouts[] = {
     },
     [NVM] = {
         .entrances = "versions",
-        .marker = "nvm.sh",
+        .markers = "nvm.sh",
         .parts = "alias nvm.sh versions",
         .root_variable = "NVM_DIR",
         .variables = "NVM_BIN NVM_INC",
     },
     [SDKMAN] = {
         .entrances = "candidates",
-        .marker = "candidates/*/current",
+        .markers = "candidates/*/current",
         .parts = "candidates",
         .root_variable = "SDKMAN_DIR",
     },
@@ -207,21 +229,21 @@ const struct layout toolchain_layouts[] = {
     },
     [CARGO] = {
         .entrances = "bin",
-        .marker = "bin/cargo",
+        .markers = "bin/cargo",
         .parts = "bin",
         .finish = finish_cargo,
     },
     [RUSTUP] = {
         .entrances = "toolchains",
-        .marker = "settings.toml",
-        .parts = "settings.toml toolchains",
+        .markers = "settings.toml",
+        .parts = "settings.toml toolchains update-hashes",
         .root_variable = "RUSTUP_HOME",
         .variables = "RUSTUP_TOOLCHAIN",
         .selectors = "rust-toolchain rust-toolchain.toml",
     },
     [VENV] = {
         .entrances = "bin",
-        .marker = "pyvenv.cfg",
+        .markers = "pyvenv.cfg",
         .parts = "bin include lib lib64 pyvenv.cfg share",
         .variables = "VIRTUAL_ENV",
         .finish = finish_venv,
@@ -229,40 +251,41 @@ const struct layout toolchain_layouts[] = {
     /* Not etc/ or conda-meta/, where conda keeps an environment's secret variables. */
     [CONDA] = {
         .entrances = "bin condabin",
-        .marker = "conda-meta",
+        .markers = "conda-meta",
         .parts = "bin compiler_compat condabin include lib lib64 libexec share ssl *-conda-*",
         .variables = "CONDA_PREFIX CONDA_DEFAULT_ENV",
     },
     [HOMEBREW] = {
         .entrances = "bin sbin Cellar",
-        .marker = "Cellar",
+        .markers = "Cellar",
         .parts = "bin Cellar etc/ca-certificates etc/openssl@3/cert.pem Frameworks include lib opt "
                  "sbin share",
         .root_variable = "HOMEBREW_PREFIX",
     },
     [JDK] = {
         .entrances = "bin",
-        .marker = "lib/modules",
+        .markers = "lib/modules",
         .parts = "bin conf include jmods lib release",
     },
     [GO] = {
         .entrances = "bin",
-        .marker = "pkg/tool",
+        .markers = "pkg/tool",
         .parts = "bin go.env lib pkg src VERSION",
     },
     [PYTHON_PREFIX] = {
         .entrances = "bin",
-        .marker = "lib/python3*/os.py",
+        .markers = "lib/python3*/os.py",
         .parts = "bin include lib",
     },
     [NODE_PREFIX] = {
         .entrances = "bin lib",
-        .marker = "lib/node_modules",
+        .markers = "lib/node_modules",
         .parts = "bin include/node lib/node_modules",
     },
 };
 
 const size_t toolchain_layout_count = COUNT_OF(toolchain_layouts);
+_Static_assert(COUNT_OF(toolchain_layouts) <= 32, "each layout needs a bit of layouts_used");
 
 static const struct store {
     const char *variable, *fallback, *rest;
