@@ -219,7 +219,7 @@ static const struct {
                        { [REGION_CODE] = SHELL_REFERENCE,
                          [REGION_COMMENT] = PAYLOAD_SLOT,
                          [REGION_TEMPLATE] = SHELL_REFERENCE,
-                         [REGION_RAW] = "'" SHELL_REFERENCE "'",
+                         [REGION_RAW] = ("'" SHELL_REFERENCE "'"),
                          [REGION_DOCUMENT] = "${_nyx_payload}" } },
 };
 

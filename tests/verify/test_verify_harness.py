@@ -206,3 +206,15 @@ def test_without_a_workspace_the_runs_get_an_empty_one(nyxbox):
     (nyxbox.workspace / "visible").touch()
     result = verify(nyxbox, finding(branches("ls; : >sentinel"), SENTINEL, workspace=None))
     assert expect(result, "Confirmed")["vuln_run"]["stdout"] == ""
+
+
+@pytest.mark.parametrize("user", ["user"], indirect=True)
+def test_where_the_snapshot_is_not_at_its_sources_path(nyxbox, user):
+    need("bwrap", shutil.which("bwrap"))
+    nyxbox.prefix = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns"]
+    (app(nyxbox) / "sub").mkdir()
+    (app(nyxbox) / "lib.py").write_text("WORD = b'attack'")
+    invoke = "assert open(os.environ['NYX_PAYLOAD_PATH'], 'rb').read() == @PAYLOAD\n"
+    invoke += "if @PAYLOAD == lib.WORD: open('../sentinel', 'w')"
+    document = finding(python(invoke, setup=["import lib, os"]), SENTINEL, sandbox={"cwd": "sub"})
+    assert "workspace_path" in expect(verify(nyxbox, document), "Confirmed")["vuln_run"]["gaps"]
