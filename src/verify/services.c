@@ -1,22 +1,28 @@
 #include "verify/services.h"
 
-#include "base/error.h"
+#include "env/turns.h"
 
-/* Runs that shared services without a lock could give each other's verdicts. */
 int services_before_run(struct shared_services *services, bool starts_pass, nyxbox_error *err)
 {
-    (void)starts_pass;
-    return services_after_run(services, err);
+    const nyxbox_verify_opts *request = services->setting->request;
+    const char *name = services->setting->opts->services;
+    bool resets = request->reset == NYXBOX_RESET_RUN ||
+                  (request->reset == NYXBOX_RESET_FINDING && starts_pass);
+
+    if (!name)
+        return 0;
+    if (!services->turn && env_turn_take(name, request->cancel_fd, &services->turn, err) < 0)
+        return -1;
+    return resets ? env_turn_reset(services->turn, err)
+                  : env_turn_check_health(services->turn, err);
 }
 
 int services_after_run(struct shared_services *services, nyxbox_error *err)
 {
-    if (services_are_shared(services->setting))
-        return FAIL(err, CONFIG, 0, "this build has no environments");
-    return 0;
+    return services->turn ? env_turn_check_health(services->turn, err) : 0;
 }
 
 void services_drop(struct shared_services *services)
 {
-    services->turn = NULL;
+    env_turn_drop(&services->turn);
 }
