@@ -1,4 +1,4 @@
-"""Runs the cases, prints each measure beside its target, and can write the docs' table and chart."""
+"""Runs the cases, prints each measure beside its target, and can update the docs."""
 
 import argparse
 import importlib

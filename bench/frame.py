@@ -67,7 +67,7 @@ class Measure:
 
 @dataclass
 class Bench:
-    """`programs` holds nyxbox and its helpers; `root` is a scratch folder. Any user reaches both."""
+    """`programs` holds nyxbox and its helpers; `root` is scratch space. Any user reaches both."""
 
     programs: Path
     root: Path

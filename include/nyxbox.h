@@ -403,6 +403,43 @@ int nyxbox_env_reset(const char *name, const nyxbox_env_opts *opts, nyxbox_error
 /* Removes all that `up` made, likewise after waiting. Safe to repeat. */
 int nyxbox_env_down(const char *name, const nyxbox_env_opts *opts, nyxbox_error *err);
 
+/* ---- A pool: many requests, within the lanes' caps, on sandboxes prepared ahead ---- */
+
+typedef struct nyxbox_pool nyxbox_pool;
+typedef struct nyxbox_answer nyxbox_answer;
+
+/* Each cap is how many requests of that lane run at once; 0 takes nyxbox_lane_concurrency(). The
+ * pool has a thread for each, and every call on it but the last is safe from any thread. A lane
+ * pauses while as many of its answers as its cap wait to be taken. */
+int nyxbox_pool_new(unsigned fast_jobs, unsigned chain_jobs, nyxbox_pool **ret, nyxbox_error *err);
+/* Kills what is running, and drops what is queued and what was not taken. */
+void nyxbox_pool_free(nyxbox_pool *pool);
+/* Each queues a request without blocking; once it succeeds, exactly one answer will carry `tag`.
+ * A descriptor in `opts` must stay open until then. A timeout starts when its child does. */
+int nyxbox_pool_run(nyxbox_pool *pool, const nyxbox_opts *opts, uint64_t tag, nyxbox_error *err);
+int nyxbox_pool_verify(nyxbox_pool *pool, const char *json, size_t size,
+                       const nyxbox_verify_opts *opts, uint64_t tag, nyxbox_error *err);
+int nyxbox_pool_chain(nyxbox_pool *pool, const char *json, size_t size,
+                      const nyxbox_verify_opts *opts, uint64_t tag, nyxbox_error *err);
+/* Ends the queued and running requests with that tag, or all with NYXBOX_NONE, and returns how many
+ * there were. Each is still answered: a run with the status `killed`, even if it had not started.
+ */
+size_t nyxbox_pool_kill(nyxbox_pool *pool, uint64_t tag);
+/* Readable while an answer waits. Only poll it. */
+int nyxbox_pool_fd(const nyxbox_pool *pool);
+/* Takes the oldest answer. If there is none, it waits for one when `wait` is set and a request is
+ * outstanding; otherwise it returns NULL. */
+nyxbox_answer *nyxbox_pool_next(nyxbox_pool *pool, bool wait);
+
+uint64_t nyxbox_answer_tag(const nyxbox_answer *answer);
+/* Exactly one of these three is not NULL. */
+const nyxbox_outcome *nyxbox_answer_outcome(const nyxbox_answer *answer);
+const nyxbox_verification *nyxbox_answer_verification(const nyxbox_answer *answer);
+const nyxbox_error *nyxbox_answer_error(const nyxbox_answer *answer);
+/* The JSON of whichever that is, or NULL when out of memory. */
+char *nyxbox_answer_to_json(const nyxbox_answer *answer);
+void nyxbox_answer_free(nyxbox_answer *answer);
+
 #pragma GCC visibility pop
 
 #ifdef __cplusplus

@@ -10,6 +10,8 @@ int platform_pipe(int fds[2]);
 /* A connected pair of unix stream sockets. */
 int platform_socketpair(int fds[2]);
 int platform_random(void *data, size_t size);
+/* A descriptor that polls as POLLPRI once the mount table has changed. */
+int platform_watch_mounts(void);
 /* The real path of the library or program that holds this code, as a new string, or NULL. */
 char *platform_own_path(void);
 

@@ -121,7 +121,7 @@ json_t *outcome_to_object(const nyxbox_outcome *outcome)
     json_t *object = json_object();
     int failures = 0;
 
-    SET("backend", json_lossy(nyxbox_backend_as_str(outcome->backend)));
+    SET("backend", json_lossy(outcome->backend ? nyxbox_backend_as_str(outcome->backend) : NULL));
     SET("backend_reason", json_lossy(outcome->backend_reason));
     SET("isolation", set_to_array(isolation_names, report->isolation));
     SET("gaps", set_to_array(gap_names, report->gaps));

@@ -11,6 +11,7 @@
 #include "core/policy.h"
 #include "core/select.h"
 #include "core/shim_start.h"
+#include "core/spare.h"
 
 enum state { STATE_IDLE, STATE_STARTING, STATE_RUNNING, STATE_WAITING };
 
@@ -25,6 +26,10 @@ struct nyxbox_sandbox {
 
     int cancel_fd;
     struct shim shim;
+    struct spare spare;
+    bool reaps_later;
+    nyxbox_backend last_backend; /* of the last start, whether or not it succeeded */
+    uint32_t last_shape;
     nyxbox_outcome *pending; /* what was known before the start */
     struct strings hints;
     bool has_logs;
@@ -36,9 +41,11 @@ nyxbox_sandbox *nyxbox_sandbox_new(void)
     nyxbox_sandbox *sandbox = malloc(sizeof *sandbox);
 
     if (sandbox)
-        *sandbox = (nyxbox_sandbox){
-            .lock = PTHREAD_MUTEX_INITIALIZER, .channel = -1, .cancel_fd = -1, .shim = NO_SHIM
-        };
+        *sandbox = (nyxbox_sandbox){ .lock = PTHREAD_MUTEX_INITIALIZER,
+                                     .channel = -1,
+                                     .cancel_fd = -1,
+                                     .shim = NO_SHIM,
+                                     .spare = NO_SPARE };
     return sandbox;
 }
 
@@ -80,6 +87,7 @@ void nyxbox_sandbox_free(nyxbox_sandbox *sandbox)
         return;
     drop_child(sandbox);
     drop_logs(sandbox);
+    spare_drop(&sandbox->spare);
     pthread_mutex_destroy(&sandbox->lock);
     free(sandbox);
 }
@@ -148,7 +156,10 @@ static int launch(nyxbox_sandbox *sandbox, struct policy *policy, nyxbox_error *
     pending->report.warnings = policy->warnings;
     sandbox->hints = policy->hints;
     policy->refusals = policy->warnings = policy->hints = (struct strings){ 0 };
-    if (shim_start(plan->backend, plan_shape(plan), &sandbox->shim, err) < 0 ||
+    sandbox->last_backend = plan->backend;
+    sandbox->last_shape = plan_shape(plan);
+    if ((!spare_take(&sandbox->spare, sandbox->last_shape, &sandbox->shim) &&
+         shim_start(plan->backend, sandbox->last_shape, &sandbox->shim, err) < 0) ||
         send_plan(sandbox->shim.channel, plan, policy->opts->stream_fds, err) < 0)
         return -1;
     publish_channel(sandbox, sandbox->shim.channel);
@@ -254,6 +265,21 @@ int nyxbox_run(nyxbox_sandbox *sandbox, const nyxbox_opts *opts, nyxbox_error *e
     return end_start(sandbox, 0);
 }
 
+void sandbox_prepare(nyxbox_sandbox *sandbox, bool even_if_unused)
+{
+    sandbox->reaps_later = true;
+    drop_child(sandbox);
+    if (sandbox->last_backend == NYXBOX_BACKEND_AUTO && even_if_unused)
+        spare_prepare(&sandbox->spare, NYXBOX_BACKEND_BIRDCAGE, SHAPE_CONFINED);
+    else if (sandbox->last_backend != NYXBOX_BACKEND_AUTO && !(sandbox->last_shape & SHAPE_REMOTE))
+        spare_prepare(&sandbox->spare, sandbox->last_backend, sandbox->last_shape);
+}
+
+void sandbox_unprepare(nyxbox_sandbox *sandbox)
+{
+    spare_drop(&sandbox->spare);
+}
+
 int sandbox_try_empty(nyxbox_sandbox *sandbox, nyxbox_opts *opts, nyxbox_backend backend,
                       nyxbox_error *err)
 {
@@ -310,7 +336,7 @@ static int receive_report(nyxbox_sandbox *sandbox, nyxbox_error *err)
         join_strings(&warnings, &report->warnings) < 0 ||
         (report->exit_code > 0 &&
          strings_add_all(&report->warnings, (const char *const *)sandbox->hints.items) < 0) ||
-        keep_logs(sandbox, report) < 0)
+        (!sandbox->reaps_later && keep_logs(sandbox, report) < 0))
         return FAIL_MEMORY(err);
     return 0;
 }
@@ -332,7 +358,10 @@ int nyxbox_wait(nyxbox_sandbox *sandbox, nyxbox_outcome **ret, nyxbox_error *err
     r = receive_report(sandbox, err);
     if (r == 0 && ret)
         *ret = TAKE(sandbox->pending);
-    drop_child(sandbox);
+    if (r == 0 && sandbox->reaps_later)
+        publish_channel(sandbox, -1);
+    else
+        drop_child(sandbox);
     set_state(sandbox, STATE_IDLE);
     return r;
 }

@@ -32,6 +32,11 @@ int platform_random(void *data, size_t size)
     return getentropy(data, size);
 }
 
+int platform_watch_mounts(void)
+{
+    return open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+}
+
 static int find_own_object(struct dl_phdr_info *object, size_t size, void *ret_name)
 {
     uintptr_t here = (uintptr_t)find_own_object;

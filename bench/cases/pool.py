@@ -1,0 +1,95 @@
+"""Many runs: through `batch`, on a warm pool, from a large caller, and left idle."""
+
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+from bench.bubblewrap import same_view
+from bench.frame import Bench, Timing, User, Word
+
+TRUE = "/usr/bin/true"
+
+
+def rate(bench: Bench, user: User) -> None:
+    """In four alternating parts, so that a change in the machine's load falls on both."""
+    workspace = bench.folder("empty", user)
+    part = bench.count(500)
+    request = json.dumps({"argv": [TRUE], "workspace": str(workspace)})
+    commands: dict[str, tuple[list[Word], str]] = {
+        "batch": ([bench.nyxbox, "batch"], request),
+        "xargs": (["xargs", "-P2", "-n1", *same_view(bench, user, workspace)], TRUE),
+    }
+    seconds = dict.fromkeys(commands, 0.0)
+    for _ in range(4):
+        for name, (argv, line) in commands.items():
+            began = time.monotonic()
+            bench.call(argv, user=user, stdin=None, input=f"{line}\n".encode() * part)
+            seconds[name] += time.monotonic() - began
+    ours, theirs = (4 * part / elapsed for elapsed in seconds.values())
+    name = f"Rate of `batch` / of bubblewrap under `xargs -P2`, as {user.name}"
+    detail = f"{ours:.0f} against {theirs:.0f} a second, over {4 * part} runs"
+    bench.record(name, ours / theirs, detail, at_least=2)
+
+
+def pair(bench: Bench, user: User, *arguments: str) -> tuple[Timing, Timing]:
+    output = bench.call([bench.programs / "bench-pool", *arguments], user=user)
+    numbers = [float(word) for word in output.split()]
+    return Timing.of(numbers[::2]), Timing.of(numbers[1::2])
+
+
+def latency(bench: Bench, user: User) -> None:
+    pooled, bare = pair(bench, user, "warm", str(bench.count(300)))
+    bench.record_ratio(f"Warm pool / bare spawn and wait, as {user.name}", pooled, bare, 2.5)
+    bench.chart["nyxbox, a warm pool"] = pooled
+    name = f"Launch from an 8 GiB caller / from a small one, as {user.name}"
+    if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 15 << 30:
+        bench.skip(name, "it needs a machine with 16 GiB")
+    else:
+        bench.record_ratio(name, *pair(bench, user, "launch", str(bench.count(200)), "8"), 1.1)
+
+
+def family(pid: int) -> list[int]:
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [int(word) for path in lists for word in path.read_text().split()]
+    return [pid, *(member for child in children for member in family(child))]
+
+
+def kib(pid: int, file: str, field: str) -> int:
+    return int(Path(f"/proc/{pid}/{file}").read_text().split(f"\n{field}:")[1].split()[0])
+
+
+def is_sleep(pid: int) -> bool:
+    return Path(f"/proc/{pid}/comm").read_text() == "sleep\n"
+
+
+def idle(bench: Bench, user: User) -> None:
+    count = 200
+    argv: list[Word] = [bench.nyxbox, "batch", "--fast-jobs", str(count)]
+    with subprocess.Popen(
+        argv, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, cwd=bench.root, **user.popen
+    ) as batch:
+        assert batch.stdin
+        batch.stdin.write(b'{"argv": ["sleep", "60"], "timeout_ms": 60000}\n' * count)
+        batch.stdin.close()
+        while batch.poll() is None and sum(map(is_sleep, family(batch.pid))) < count:
+            time.sleep(0.2)
+        try:
+            ours = [pid for pid in family(batch.pid) if not is_sleep(pid)]
+            total = sum(kib(p, "smaps_rollup", "Pss") + kib(p, "status", "VmPTE") for p in ours)
+        except PermissionError:
+            bench.skip("Memory for each idle sandbox", "only root can look into init")
+            return
+        finally:
+            batch.terminate()
+    detail = f"proportional set and page tables of our {len(ours)} processes, with {count} running"
+    name = f"MiB for each idle sandbox, as {user.name}"
+    bench.record(name, total / count / 1024, detail, at_most=1)
+
+
+def run(bench: Bench) -> None:
+    for user in bench.users:
+        rate(bench, user)
+        latency(bench, user)
+        idle(bench, user)

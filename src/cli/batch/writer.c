@@ -1,0 +1,104 @@
+#include <inttypes.h>
+#include <poll.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "cli/batch/batch.h"
+
+enum { PROGRESS_MS = 200 };
+
+struct progress {
+    bool wanted, shown;
+    uint64_t began_us, next_us;
+};
+
+static void clear_progress(struct progress *progress)
+{
+    if (progress->shown)
+        fputs("\r\033[K", stderr);
+    progress->shown = false;
+}
+
+static void show_progress(struct progress *progress, struct ledger *ledger)
+{
+    uint64_t now = clock_now_us();
+    size_t waiting;
+
+    if (!progress->wanted || now < progress->next_us)
+        return;
+    pthread_mutex_lock(&ledger->lock);
+    waiting = ledger->count;
+    pthread_mutex_unlock(&ledger->lock);
+    /* It would run into what someone is typing. */
+    if (waiting == 0)
+        clear_progress(progress);
+    else
+        fprintf(stderr,
+                "\r\033[Knyxbox: %" PRIu64 " answered, %" PRIu64
+                " with errors, %zu in flight, %.0f a second",
+                ledger->written, ledger->failures, waiting,
+                (double)ledger->written * 1e6 / (double)(now - progress->began_us + 1));
+    progress->shown = waiting > 0;
+    progress->next_us = clock_after_ms(PROGRESS_MS);
+}
+
+/* Puts the id, and for an error the line, at the front of the answer's own keys. */
+static int write_entry(const struct entry *entry)
+{
+    const char *answer = entry->answer
+                             ? entry->answer
+                             : "{\"error\": {\"kind\": \"io\", \"message\": \"out of memory\"}}";
+    AUTO_BUFFER struct buffer text = { 0 };
+
+    if (buffer_printf(&text, "{\"id\": %s, ", entry->id ? entry->id : "null") < 0 ||
+        ((entry->failed || !entry->id) &&
+         buffer_printf(&text, "\"line\": %" PRIu64 ", ", entry->line) < 0) ||
+        buffer_append_text(&text, answer + 1) < 0 || buffer_append_text(&text, "\n") < 0)
+        return -1;
+    return fd_write_all(STDOUT_FILENO, text.data, text.size);
+}
+
+static bool collect_answer(struct batch *batch)
+{
+    nyxbox_answer *answer = nyxbox_pool_next(batch->pool, false);
+    const nyxbox_outcome *outcome;
+
+    if (!answer)
+        return false;
+    outcome = nyxbox_answer_outcome(answer);
+    ledger_answer(&batch->ledger, nyxbox_answer_tag(answer), nyxbox_answer_to_json(answer),
+                  nyxbox_answer_error(answer) || (outcome && nyxbox_outcome_error(outcome)));
+    nyxbox_answer_free(answer);
+    return true;
+}
+
+int batch_write(struct batch *batch, nyxbox_error *err)
+{
+    struct progress progress = { .wanted = isatty(STDERR_FILENO), .began_us = clock_now_us() };
+    bool shares_terminal = progress.wanted && isatty(STDOUT_FILENO), finished = false;
+    int r = 0;
+
+    while (r == 0 && !finished) {
+        struct entry *entry = ledger_take(&batch->ledger, &finished);
+        struct pollfd events[] = {
+            { .fd = nyxbox_pool_fd(batch->pool), .events = POLLIN },
+            { .fd = batch->ledger.has_news.fds[0], .events = POLLIN },
+        };
+
+        if (entry) {
+            if (shares_terminal)
+                clear_progress(&progress);
+            if (write_entry(entry) < 0)
+                r = FAIL(err, IO, errno, "cannot write an answer");
+            entry_free(entry);
+        } else if (!finished && !collect_answer(batch)) {
+            /* An answer is taken only when all others are written, so a slow reader slows the pool.
+             */
+            poll(events, COUNT_OF(events), progress.wanted ? PROGRESS_MS : -1);
+        }
+        show_progress(&progress, &batch->ledger);
+    }
+    clear_progress(&progress);
+    return r;
+}
