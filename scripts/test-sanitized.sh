@@ -10,9 +10,9 @@ chmod 1777 "$reports"
 # A report goes to a file, so that it counts even when a test expected the program to fail.
 export ASAN_OPTIONS="log_path=$reports/asan"
 export UBSAN_OPTIONS="log_path=$reports/ubsan:print_stacktrace=1"
+flags="${CMAKE_FLAGS-} -DNYXBOX_SANITIZE=address,undefined -DNYXBOX_SANITIZER_LOGS=$reports"
 status=0
-make test BUILD=build-asan PYTEST_FLAGS="$*" \
-    CMAKE_FLAGS="${CMAKE_FLAGS-} -DNYXBOX_SANITIZE=address,undefined" || status=$?
+make test BUILD=build-asan PYTEST_FLAGS="$*" CMAKE_FLAGS="$flags" || status=$?
 for report in "$reports"/*; do
     if [ -f "$report" ]; then
         cat "$report"
