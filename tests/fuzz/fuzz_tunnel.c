@@ -7,20 +7,13 @@
 
 #include "base/fd.h"
 #include "base/platform.h"
+#include "fuzz.h"
 #include "shim/remote/tunnel.h"
 #include "shim/remote/wire.h"
 
 #define MAX_MESSAGE 4096
-#define MAX_INPUT 65536 /* fits in the socket, so writing it never waits */
+#define MOST_BYTES 65536 /* fits in the socket, so writing it never waits */
 #define LOW_FDS 64
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void require(bool holds)
-{
-    if (!holds)
-        abort();
-}
 
 static int count_fds(void)
 {
@@ -71,7 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     close(wire[1]);
     open_streams(channel[0], wire[0], kept);
     fd_write_all(wire[0], WIRE_GREETING, strlen(WIRE_GREETING));
-    fd_write_all(wire[0], data, SMALLER(size, MAX_INPUT));
+    fd_write_all(wire[0], data, SMALLER(size, MOST_BYTES));
     shutdown(wire[0], SHUT_WR);
     take_messages(channel[0]);
     fds_drop(kept, 3);

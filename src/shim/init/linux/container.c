@@ -43,8 +43,8 @@ static int take_image_variables(struct init *init, nyxbox_error *err)
     return 0;
 }
 
-/* Whether a counter in a cgroup's file is above zero. The paths are for cgroup v2 and v1. */
-static bool has_counted(const char *unified, const char *legacy, const char *key)
+/* The number after `key` in a cgroup's file, or 0. The paths are for cgroup v2 and v1. */
+static uint64_t cgroup_number(const char *unified, const char *legacy, const char *key)
 {
     char text[512] = "\n";
     const char *line;
@@ -52,7 +52,7 @@ static bool has_counted(const char *unified, const char *legacy, const char *key
     if (file_read_text(AT_FDCWD, unified, text + 1, sizeof text - 1) < 0)
         file_read_text(AT_FDCWD, legacy, text + 1, sizeof text - 1);
     line = strstr(text, key);
-    return line && strtoull(line + strlen(key), NULL, 10) > 0;
+    return line ? strtoull(line + strlen(key), NULL, 10) : 0;
 }
 
 static void look(struct init *init)
@@ -63,9 +63,9 @@ static void look(struct init *init)
         return;
     /* The kernel kills one process; the limit ends them all. */
     if (limits->memory_bytes != NYXBOX_NONE &&
-        has_counted(CGROUP "memory.events", CGROUP "memory/memory.oom_control", "\noom_kill "))
+        cgroup_number(CGROUP "memory.events", CGROUP "memory/memory.oom_control", "\noom_kill "))
         sampler_hit(init, NYXBOX_LIMIT_MEMORY, true);
-    if (has_counted(CGROUP "pids.events", CGROUP "pids/pids.events", "\nmax "))
+    if (cgroup_number(CGROUP "pids.events", CGROUP "pids/pids.events", "\nmax "))
         sampler_hit(init, NYXBOX_LIMIT_PIDS, false);
 }
 
@@ -85,13 +85,18 @@ static void *idle(void *unused)
 }
 
 /* Leaves the child exactly its own share of the container's cap. */
-static int take_spare_pids(void)
+static int take_spare_pids(struct plan *plan)
 {
     AUTO_CLOSEDIR DIR *threads = dir_open(AT_FDCWD, "/proc/self/task");
     int count = 0;
 
     if (!threads)
         return -1;
+    /* An engine drops a limit that its host has no controller for. The sampler then keeps it. */
+    if (cgroup_number(CGROUP "pids.max", CGROUP "pids/pids.max", "\n") !=
+        plan->limits.max_pids + CONTAINER_OWN_PIDS)
+        return 0;
+    plan->sampled.max_pids = NYXBOX_NONE;
     while (dir_next(threads))
         count++;
     for (; count < CONTAINER_OWN_PIDS; count++)
@@ -136,7 +141,8 @@ static int start(struct init *init, nyxbox_error *err)
     if (plan->uid == 0)
         init->started.gaps |= GAP_FILE_METADATA;
     if ((plan->limits.memory_bytes != NYXBOX_NONE && offer_child_first(init) < 0) ||
-        (!plan->default_pids && plan->limits.max_pids != NYXBOX_NONE && take_spare_pids() < 0) ||
+        (!plan->default_pids && plan->limits.max_pids != NYXBOX_NONE &&
+         take_spare_pids(&init->plan) < 0) ||
         show_scratch_to_sampler(init) < 0)
         return FAIL(err, CONFIG, errno, "cannot set up the container's limits");
     look_timer = (struct timer){ look_again, init };

@@ -1,0 +1,95 @@
+/* A hardened container. The plan only names the programs; the supervisor, which knows the run's
+ * folders, turns it into the client's command line (shim/remote/container.h). */
+#include <string.h>
+#include <sys/stat.h>
+
+#include "backend/backend.h"
+#include "base/command.h"
+#include "base/error.h"
+#include "base/helper.h"
+#include "base/path.h"
+
+enum { PROBE_MS = 1900 };
+
+static bool is_standard_device(const char *path)
+{
+    static const char *const devices[] = {
+        "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(devices); i++)
+        if (strcmp(path, devices[i]) == 0)
+            return true;
+    return false;
+}
+
+/* Why no container can be given this rule, or NULL. */
+static const char *objection_to(const struct path_rule *rule)
+{
+    bool is_grant = rule->access == ACCESS_WRITE || rule->access == ACCESS_READ;
+    struct stat st;
+
+    if (rule->access == ACCESS_LINK)
+        return NULL;
+    if (strcmp(rule->path, "/dev") == 0 || path_is_within(rule->path, "/nyxbox"))
+        return "a container has its own";
+    if (is_grant && stat(rule->path, &st) == 0 && (S_ISCHR(st.st_mode) || S_ISBLK(st.st_mode)) &&
+        !is_standard_device(rule->path))
+        return "a container is given no devices";
+    return NULL;
+}
+
+static int check_request(const struct request *request, const struct plan *plan, nyxbox_error *err)
+{
+    if (request->kernel)
+        return FAIL(err, CONFIG, 0, "docker runs on the host's kernel, and cannot take --kernel");
+    if (request->image && request->toolchains && request->toolchains_named)
+        return FAIL(err, CONFIG, 0,
+                    "an image cannot use the host's toolchains: build them into it");
+    if (plan->snapshot == NYXBOX_SNAPSHOT_OVERLAY)
+        return FAIL(err, CONFIG, 0, "docker cannot mount an overlay; use --snapshot-mode auto");
+    if (plan->cgroup_parent)
+        return FAIL(err, CONFIG, 0,
+                    "the Docker engine places its own cgroups, and cannot take --cgroup-parent");
+    LIST_EACH (rule, &plan->rules)
+        if (objection_to(rule))
+            return FAIL(err, CONFIG, 0, "docker cannot mount '%s': %s", rule->path,
+                        objection_to(rule));
+    return 0;
+}
+
+static int docker_plan(const struct request *request, struct plan *plan, nyxbox_error *err)
+{
+    struct remote_plan *remote = &plan->remote;
+    AUTO_FREE char *client = NULL, *init = NULL;
+
+    if (command_find("docker", &client, err) < 0 ||
+        helper_find("nyxbox-init", NULL, &init, err) < 0 || check_request(request, plan, err) < 0)
+        return -1;
+    if (strings_add(&remote->argv, client) < 0 || strings_add(&remote->read_paths, init) < 0 ||
+        command_inherit_environment(&remote->env) < 0 ||
+        (request->image && !(remote->image = strdup(request->image))))
+        return FAIL_MEMORY(err);
+    return 0;
+}
+
+static int docker_probe(nyxbox_error *why_not)
+{
+    const char *const argv[] = { "docker", "version", "--format={{.Server.Os}}", NULL };
+    AUTO_COMMAND_RESULT struct command_result result = { 0 };
+    nyxbox_error cause;
+
+    if (command_check(&(struct host_command){ argv, .timeout_ms = PROBE_MS }, &result, &cause) < 0)
+        return FAIL(why_not, BACKEND_UNAVAILABLE, 0, "%s",
+                    cause.errnum == ETIMEDOUT ? "the Docker engine did not answer within 2 s"
+                                              : cause.message);
+    if (strcmp(buffer_text(&result.out), "linux\n") != 0)
+        return FAIL(why_not, BACKEND_UNAVAILABLE, 0, "the Docker engine runs no Linux containers");
+    return 0;
+}
+
+const struct backend backend_docker = {
+    .plan = docker_plan,
+    .probe = docker_probe,
+    .also_try_sandbox = true,
+};

@@ -1,0 +1,67 @@
+/* nyxbox-init: init as a static program, for where the supervisor cannot clone itself. It speaks
+ * to the supervisor through a tunnel.
+ *
+ *   nyxbox-init --container SHAPE UMASK   as PID 1 of a container, on the standard streams
+ *   nyxbox-init                           in a guest, with GUEST_VARIABLE set */
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/platform.h"
+#include "shim/init/init.h"
+#include "shim/remote/guest.h"
+#include "shim/remote/mount_list.h"
+#include "shim/remote/tunnel.h"
+
+enum { EXIT_OWN_FAILURE = 125 };
+
+static int complain(const nyxbox_error *error)
+{
+    fprintf(stderr, "%s\n", error->message);
+    return EXIT_OWN_FAILURE;
+}
+
+/* The tunnel is a thread of ours rather than a process, so the child can neither signal nor trace
+ * it, and the end of the tree spares it. */
+static int serve(int read_fd, int write_fd, uint32_t shape, enum tier tier)
+{
+    struct tunnel *tunnel = NULL;
+    nyxbox_error error;
+    int pair[2], status;
+
+    if (platform_socketpair(pair) < 0) {
+        error_set(&error, NYXBOX_ERROR_IO, errno, "init cannot make its channel");
+        return complain(&error);
+    }
+    if (tunnel_start(pair[1], read_fd, write_fd, SIZE_MAX, &tunnel, &error) < 0)
+        return complain(&error);
+    close(pair[1]);
+    status = init_main(pair[0], shape, tier);
+    close(pair[0]);
+    return tunnel_finish(tunnel, NYXBOX_NONE, &error) < 0 ? complain(&error) : status;
+}
+
+static int serve_container(uint32_t shape, mode_t mask)
+{
+    nyxbox_error error;
+
+    if (mount_list_apply(CONTAINER_MOUNT_LIST, &error) < 0)
+        return complain(&error);
+    umask(mask);
+    return serve(STDIN_FILENO, STDOUT_FILENO, shape, TIER_PROVIDED);
+}
+
+int main(int argc, char **argv)
+{
+    const char *transport = getenv(GUEST_VARIABLE);
+
+    if (transport && argc < 4)
+        guest_main(transport);
+    if (argc == 4 && strcmp(argv[1], "--container") == 0 && getpid() == 1)
+        return serve_container((uint32_t)strtoul(argv[2], NULL, 10),
+                               (mode_t)strtoul(argv[3], NULL, 8));
+    fputs("nyxbox-init is a part of nyxbox, and is not run by hand\n", stderr);
+    return EXIT_OWN_FAILURE;
+}

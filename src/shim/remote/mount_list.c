@@ -1,0 +1,82 @@
+#include "shim/remote/mount_list.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+
+#define MAX_LIST_BYTES ((size_t)64 << 20)
+
+static const struct field entry_fields[] = {
+    FIELD(TEXT, struct listed_mount, path),     FIELD(TEXT, struct listed_mount, link_text),
+    FIELD(NUMBER, struct listed_mount, device), FIELD(NUMBER, struct listed_mount, inode),
+    FIELD(NUMBER, struct listed_mount, owner),  FIELD(BOOL, struct listed_mount, read_only),
+};
+static const struct schema entry_schema = SCHEMA(struct listed_mount, entry_fields);
+
+static const struct field mount_list_fields[] = {
+    FIELD_OF(LIST, struct mount_list, entries, &entry_schema),
+};
+const struct schema mount_list_schema = SCHEMA(struct mount_list, mount_list_fields);
+
+int mount_list_write(const struct mount_list *list, const char *path, nyxbox_error *err)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+    AUTO_BUFFER struct buffer encoded = { 0 };
+
+    if (fd < 0 || fchmod(fd, 0444) < 0 || record_encode(&mount_list_schema, list, &encoded) < 0 ||
+        fd_write_all(fd, encoded.data, encoded.size) < 0)
+        return FAIL(err, IO, errno, "cannot write '%s'", path);
+    return 0;
+}
+
+static int check_mount(const struct listed_mount *entry, nyxbox_error *err)
+{
+    struct statvfs mounted;
+    struct stat st;
+
+    if (stat(entry->path, &st) < 0 || statvfs(entry->path, &mounted) < 0) {
+        /* What this user cannot reach, the child cannot either. */
+        if (errno == EACCES)
+            return 0;
+        return FAIL(err, BACKEND_UNAVAILABLE, errno, "the engine did not mount '%s'", entry->path);
+    }
+    if (st.st_dev != entry->device || st.st_ino != entry->inode)
+        return FAIL(err, BACKEND_UNAVAILABLE, 0,
+                    "the engine cannot see our files: its '%s' is not ours", entry->path);
+    if (st.st_uid != entry->owner)
+        return FAIL(err, BACKEND_UNAVAILABLE, 0,
+                    "the engine maps user ids, as a rootless one does: '%s' changed its owner",
+                    entry->path);
+    if (entry->read_only && !(mounted.f_flag & ST_RDONLY))
+        return FAIL(err, BACKEND_UNAVAILABLE, 0, "the engine left '%s' writable", entry->path);
+    return 0;
+}
+
+static int apply_entry(const struct listed_mount *entry, nyxbox_error *err)
+{
+    if (!entry->path)
+        return FAIL(err, IO, 0, "the list of mounts has an entry with no path");
+    if (!entry->link_text)
+        return check_mount(entry, err);
+    if (symlink(entry->link_text, entry->path) < 0)
+        return FAIL(err, IO, errno, "cannot make the link '%s'", entry->path);
+    return 0;
+}
+
+int mount_list_apply(const char *path, nyxbox_error *err)
+{
+    AUTO_BUFFER struct buffer encoded = { 0 };
+    struct mount_list list = { 0 };
+    int r = 0;
+
+    if (file_read(AT_FDCWD, path, MAX_LIST_BYTES, &encoded) < 0 ||
+        record_decode(&mount_list_schema, buffer_text(&encoded), encoded.size, &list) < 0)
+        return FAIL(err, BACKEND_UNAVAILABLE, errno, "the engine cannot see our files: '%s'", path);
+    for (size_t i = 0; r == 0 && i < list.entries.count; i++)
+        r = apply_entry(&list.entries.items[i], err);
+    record_free(&mount_list_schema, &list);
+    return r;
+}
