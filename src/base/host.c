@@ -115,7 +115,7 @@ const char *host_parse_grant(const char *text, struct host *ret)
     const char *rest = text + (subdomains ? 2 : 0), *problem;
     struct host host;
 
-    if (strcmp(text, HOST_EVERY) == 0 || text_starts_with(text, HOST_EVERY ":"))
+    if (strcmp(text, "*") == 0 || text_starts_with(text, "*:"))
         return "to grant every host, use --allow-network";
     if (strchr(text, '/'))
         return "a grant names one host, not a URL or a range of addresses";

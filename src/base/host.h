@@ -6,9 +6,6 @@
 
 #define HOST_NAME_CAPACITY 254
 
-/* In a plan's hosts, but never in an option: every host, address and port. */
-#define HOST_EVERY "*"
-
 enum host_kind {
     HOST_NAME,
     HOST_ADDRESS,

@@ -139,24 +139,6 @@ static int provide_proxy(struct plan *plan, nyxbox_error *err)
     return announce_proxy(plan) < 0 ? FAIL_MEMORY(err) : 0;
 }
 
-static int grant_everything(struct policy *policy, nyxbox_error *err)
-{
-    struct plan *plan = &policy->plan;
-
-    if (plan->backend == NYXBOX_BACKEND_PROCESS || plan->backend == NYXBOX_BACKEND_BIRDCAGE ||
-        plan->backend == NYXBOX_BACKEND_DOCKER) {
-        plan->network.whole = true;
-        return 0;
-    }
-    /* A guest has no network device, so it gets all that the relay can carry. */
-    plan->network.loopback = true;
-    if (strings_add(&plan->network.hosts, HOST_EVERY) < 0 ||
-        strings_add(&policy->hints, "in a virtual machine, --allow-network carries only TCP, and "
-                                    "other hosts are reached through $HTTPS_PROXY") < 0)
-        return FAIL_MEMORY(err);
-    return provide_proxy(plan, err);
-}
-
 /* The grants are checked on every backend, so that a fallback cannot hide a mistake in one. */
 static int leave_unconfined(struct policy *policy, const char *flag, nyxbox_error *err)
 {
@@ -185,8 +167,7 @@ int policy_network(struct policy *policy, nyxbox_error *err)
                     "--allow-network grants the whole network, so %s would limit nothing; "
                     "give only one of them",
                     flag);
-    if (opts->allow_network)
-        return grant_everything(policy, err);
+    network->whole = opts->allow_network;
     if (!flag)
         return 0;
     network->loopback = opts->allow_loopback;

@@ -11,7 +11,6 @@ struct gateway {
     struct loop *loop;
     const struct network_plan *network;
     LIST(struct host) grants;
-    bool grants_every_host;
     struct strings *refusals;
     size_t refusal_count;
     struct resolver resolver;

@@ -172,7 +172,6 @@ static int read_grants(struct gateway *gateway)
     LIST_EACH (text, &gateway->network->hosts) {
         struct host grant, *slot;
 
-        gateway->grants_every_host |= strcmp(*text, HOST_EVERY) == 0;
         if (host_parse_grant(*text, &grant))
             continue;
         if (!(slot = LIST_ADD(&gateway->grants)))

@@ -14,7 +14,7 @@ static bool is_granted(const struct gateway *gateway, const struct host *request
     LIST_EACH (grant, &gateway->grants)
         if (host_covers(grant, request))
             return true;
-    return gateway->grants_every_host;
+    return false;
 }
 
 /* A reply is short, and nothing was sent before it, so the socket has room. */
