@@ -102,8 +102,9 @@ static void show_warning(void *context, nyxbox_stream stream, const char *line)
                  text_of(message));
 }
 
-/* `overlay` is NULL, or the text of a second compose file. */
-static int run_config(struct reader *reader, const char *overlay, json_t **ret, nyxbox_error *err)
+/* `overlay` is NULL, or the text of a second compose file. `flag` may be NULL too. */
+static int run_config(struct reader *reader, const char *overlay, const char *flag, json_t **ret,
+                      nyxbox_error *err)
 {
     const struct engine *engine = &reader->environment->engine;
     AUTO_COMMAND_RESULT struct command_result result = { 0 };
@@ -113,14 +114,13 @@ static int run_config(struct reader *reader, const char *overlay, json_t **ret, 
 
     if (strings_add_all(&argv, (const char *const *)reader->argv.items) < 0 ||
         (overlay && strings_add(&argv, "--file=-") < 0) ||
-        strings_add_all(&argv, WORDS("config", "--format=json")) < 0 ||
-        (overlay && engine->lists_env_files && strings_add(&argv, "--no-env-resolution") < 0))
+        strings_add_all(&argv, WORDS("config", "--format=json", flag)) < 0)
         return FAIL_MEMORY(err);
     command = engine_command(engine, (const char *const *)argv.items);
     command.env = (const char *const[]){ NULL }; /* nothing of the caller's is interpolated */
     command.input = overlay;
     command.input_size = overlay ? strlen(overlay) : 0;
-    command.on_line = overlay ? NULL : show_warning;
+    command.on_line = overlay || flag ? NULL : show_warning;
     command.context = reader;
     if (command_check(&command, &result, &why) == 0)
         return engine_parse(&result, ret, err);
@@ -160,10 +160,15 @@ static int check_named_file(struct reader *reader, const json_t *value, nyxbox_e
 static int check_env_files(struct reader *reader, json_t *unresolved, nyxbox_error *err)
 {
     static const char *const keys[] = { "env_file", "label_file" };
+    AUTO_JSON json_t *as_written = NULL;
     json_t *service, *file;
     const char *name;
     size_t index;
 
+    /* An older compose names them only when it does not interpolate, and the oldest never. */
+    if (!reader->environment->engine.lists_env_files &&
+        run_config(reader, NULL, "--no-interpolate", &as_written, NULL) == 0)
+        unresolved = as_written;
     json_object_foreach (JSON_AT(unresolved, "services"), name, service)
         for (size_t i = 0; i < COUNT_OF(keys); i++)
             json_array_foreach (json_object_get(service, keys[i]), index, file)
@@ -229,14 +234,16 @@ int config_read(const struct environment *environment, struct inputs *inputs, st
     AUTO_JSON json_t *unresolved = NULL;
     AUTO_FREE char *overlay = NULL;
 
-    if (build_words(&reader, err) < 0 || run_config(&reader, NULL, &repo->config, err) < 0)
+    if (build_words(&reader, err) < 0 || run_config(&reader, NULL, NULL, &repo->config, err) < 0)
         return -1;
     if (json_object_size(JSON_AT(repo->config, "services")) == 0)
         return FAIL(err, CONFIG, 0, "'%s' has no service to start (--profile may enable some)",
                     repo->compose_file);
     if (!(overlay = make_overlay(repo->config)))
         return FAIL_MEMORY(err);
-    if (run_config(&reader, overlay, &unresolved, err) < 0 ||
+    if (run_config(&reader, overlay,
+                   environment->engine.lists_env_files ? "--no-env-resolution" : NULL, &unresolved,
+                   err) < 0 ||
         check_env_files(&reader, unresolved, err) < 0 ||
         settle_secrets_and_configs(&reader, JSON_AT(unresolved, VALUES_KEY), err) < 0 ||
         allow_list_load(&reader.allow, repo->compose_file, err) < 0)

@@ -10,7 +10,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 
-enum { LOCK_PAUSE_MS = 20 };
+enum { LOCK_PAUSE_MS = 20, CLAIM_TRIES = 100 };
 
 void environment_free(struct environment *environment)
 {
@@ -82,7 +82,11 @@ int environment_claim(struct environment *environment, nyxbox_error *err)
 
     if (path_make_folders(environment->folder, 0700) < 0)
         return FAIL(err, IO, errno, "cannot make '%s'", environment->folder);
-    if ((r = try_lock(environment)) < 0)
+    /* A holder that was killed while starting a client lives on in it, until that executes. */
+    for (int tries = 1; (r = try_lock(environment)) == 0 && tries < CLAIM_TRIES; tries++)
+        if (env_pause(&environment->opts, LOCK_PAUSE_MS, err) < 0)
+            return -1;
+    if (r < 0)
         return FAIL(err, IO, errno, "cannot lock '%s'", environment->folder);
     if (r == 0)
         return FAIL(err, STATE, 0, "the name '%s' is already in use, by a command that is running",

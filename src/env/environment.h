@@ -31,7 +31,7 @@ int environment_begin(struct environment *environment, const char *name,
 /* Waits for the lock, which excludes threads and processes alike. Fails with errnum ENOENT if there
  * is no such environment. */
 int environment_lock(struct environment *environment, nyxbox_error *err);
-/* Makes the folder if need be, and takes the lock without waiting. */
+/* Makes the folder if need be, and takes the lock unless it stays busy for two seconds. */
 int environment_claim(struct environment *environment, nyxbox_error *err);
 /* Reads the record, and turns to the engine that it names. */
 int environment_load(struct environment *environment, nyxbox_error *err);

@@ -56,6 +56,11 @@ void allow_list_free(struct allow_list *list)
     *list = (struct allow_list){ 0 };
 }
 
+static bool ends_line(const char *c, const char *end)
+{
+    return *c == '\n' || (*c == '\r' && (c + 1 == end || c[1] != '\n'));
+}
+
 static bool is_blank(char c)
 {
     return c == ' ' || c == '\t' || c == '\r';
@@ -93,9 +98,10 @@ int allow_list_parse(struct allow_list *list, const char *text, size_t size, con
                      nyxbox_error *err)
 {
     for (size_t start = 0, line = 1; start < size; line++) {
-        const char *end = memchr(text + start, '\n', size - start);
+        const char *end = text + start;
 
-        end = end ? end : text + size;
+        while (end < text + size && !ends_line(end, text + size))
+            end++;
         if (add_pattern(list, text + start, end, err) < 0) {
             error_prefix(err, "%s:%zu", file, line);
             return -1;
@@ -141,7 +147,8 @@ static bool spans(struct scan *scan, const pcre2_code *pattern, size_t start, si
     const PCRE2_SIZE *found = pcre2_get_ovector_pointer(scan->match);
     size_t first = start, last = end;
 
-    while (first > 0 && start - first < ALLOW_REACH && scan->text[first - 1] != '\n')
+    while (first > 0 && start - first < ALLOW_REACH && scan->text[first - 1] != '\n' &&
+           scan->text[first - 1] != '\r')
         first--;
     while (last < scan->size && last - end < ALLOW_REACH && scan->text[last] != '\n' &&
            scan->text[last] != '\r')
@@ -171,7 +178,7 @@ static size_t line_of(const char *text, size_t offset)
     size_t line = 1;
 
     for (size_t i = 0; i < offset; i++)
-        line += text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n');
+        line += ends_line(text + i, text + offset + 1);
     return line;
 }
 

@@ -22,7 +22,7 @@ def test_privileges_and_host_namespaces_need_their_flags(project):
         "cap_add: [NET_BIND_SERVICE, cap_sys_admin]": "cap_sys_admin",
         "security_opt: ['no-new-privileges:true', 'seccomp:unconfined']": "seccomp:unconfined",
         "devices: [/dev/null]": "`devices`",
-        "use_api_socket: true": "`use_api_socket`",
+        "cgroup_parent: other": "`cgroup_parent`",
     }
     shared = ["network_mode: host", "pid: host", "ipc: container:other", "userns_mode: host"]
     for line, cause in privileged.items():

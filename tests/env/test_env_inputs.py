@@ -104,6 +104,7 @@ def test_unreadable_env_files(nyxbox, up, scan):
 def test_a_pattern_excuses_only_what_it_spans(scan):
     assert PASSED in scan(f"KEY={STRIPE}\r\n", f"# fake\r\n\r\n^KEY={STRIPE}$\r\n")
     assert PASSED in scan(f"KEY={STRIPE}\n", r"sk_live_(a1B2)+")
+    assert PASSED in scan(f"A=1\rKEY={STRIPE}\r", f"# fake\r^KEY={STRIPE}$\r")
     assert "Stripe" in scan(f"KEY={STRIPE}\n", "KEY=")
     assert "Stripe" in scan(f"KEY={STRIPE}\n", STRIPE[:-1])
     assert "Stripe" in scan(f"KEY={STRIPE}\n", STRIPE[1:])

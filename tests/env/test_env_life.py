@@ -127,7 +127,7 @@ networks:
     (project.nyxbox.outside / "vars").write_text('export LAYERED="flag"\r\n', encoding="utf-16")
     caller = {"FROM_CALLER": "leak", "COMPOSE_PROFILES": "other"}
     flags = ["--profile", "extra", "--env-file", project.nyxbox.outside / "vars"]
-    assert "Step 3/" in project.up(*flags, env=caller).stderr
+    assert "RUN echo built" in project.up(*flags, env=caller).stderr
 
     def app(script):
         return project.inside("Full.Repo_app", script)
