@@ -118,6 +118,14 @@ def test_set_id_bits_never_change_hands(nyxbox, user):
     assert (status.st_uid, stat.S_IMODE(status.st_mode)) == expected
 
 
+def test_mount_in_the_source_is_copied(nyxbox):
+    need("root", os.geteuid() == 0)
+    script = 'mkdir m; mount -t tmpfs none m; echo x >m/f; "$0" snapshot . ../outside/copy'
+    done = nyxbox.host(["unshare", "--mount", "sh", "-ec", script, nyxbox.program])
+    assert done.returncode == 0, done.stderr
+    assert (nyxbox.outside / "copy/m/f").read_text() == "x\n"
+
+
 REFLINKS = """
 mount -o loop "$1/image" "$1/disk" || exit 77
 cp -a . "$1/disk/from"
