@@ -132,10 +132,13 @@ static int announce_proxy(struct plan *plan)
 
 static int provide_proxy(struct plan *plan, nyxbox_error *err)
 {
+    nyxbox_error cause;
+
     if (plan->network.hosts.count == 0)
         return 0;
-    if (helper_find("nyxbox-resolve", NULL, &plan->network.resolver, err) < 0)
-        return -1;
+    /* Not an unavailable backend: falling back could end at one with the whole network. */
+    if (helper_find("nyxbox-resolve", NULL, &plan->network.resolver, &cause) < 0)
+        return FAIL(err, CONFIG, 0, "--allow-host needs its helper: %s", cause.message);
     return announce_proxy(plan) < 0 ? FAIL_MEMORY(err) : 0;
 }
 

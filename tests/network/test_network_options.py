@@ -57,3 +57,12 @@ def test_without_namespaces_a_grant_is_refused_and_never_widened(make_nyxbox, se
     assert box.json(*command)["stdout"].startswith("socket ")
     assert server.visits == 0
     assert box.json("--allow-network", *command).ok() == "host:"
+
+
+def test_a_missing_resolver_is_named_and_never_a_reason_to_fall_back(nyxbox):
+    for name in ("nyxbox", "nyxbox-shim"):
+        shutil.copy(nyxbox.programs / name, nyxbox.outside)
+    nyxbox.program = nyxbox.outside / "nyxbox"
+    nyxbox.json("--allow-port=80", "true").ok()
+    result = nyxbox.json("--allow-host=a.test", "--allow-unconfined", "true")
+    assert "nyxbox-resolve" in result.error("config")
