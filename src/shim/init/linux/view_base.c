@@ -12,10 +12,9 @@
 #include "shim/init/linux/mounts.h"
 #include "shim/init/linux/state.h"
 #include "shim/init/linux/view.h"
+#include "shim/passwd.h"
 
 /* Relative paths in this file are beneath the new root, which is the current folder. */
-
-#define PASSWD "/etc/passwd"
 
 const char *const view_devices[] = {
     "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", NULL,
@@ -196,42 +195,6 @@ int view_prepare(struct init *init, nyxbox_error *err)
     return 0;
 }
 
-/* Appends a line of /etc/passwd. Returns 1 if it is the child's user, whose home it replaces. */
-static int append_user(struct buffer *users, char *line, const char *uid)
-{
-    enum { NAME, PASSWORD, UID, GID, COMMENT, HOME, SHELL, FIELD_COUNT };
-    const char *fields[FIELD_COUNT];
-    bool is_ours;
-
-    for (size_t i = 0; i < FIELD_COUNT; i++)
-        if (!(fields[i] = strsep(&line, ":")))
-            return 0;
-    is_ours = strcmp(fields[UID], uid) == 0;
-    if (buffer_printf(users, "%s:x:%s:%s:%s:%s:%s\n", fields[NAME], fields[UID], fields[GID],
-                      fields[COMMENT], is_ours ? VIEW_HOME : fields[HOME], fields[SHELL]) < 0)
-        return -1;
-    return is_ours;
-}
-
-/* Java and ssh take the home folder from here rather than from HOME. And a user from a directory
- * service, or a bare number, still needs a name. */
-static int write_passwd(const struct plan *plan)
-{
-    AUTO_BUFFER struct buffer original = { 0 }, users = { 0 };
-    char uid[16];
-    int found = 0;
-
-    snprintf(uid, sizeof uid, "%" PRIu32, plan->uid);
-    if (file_read(AT_FDCWD, PASSWD, 16 << 20, &original) < 0 && errno == ENOMEM)
-        return -1;
-    for (char *rest = original.data, *line; found >= 0 && (line = strsep(&rest, "\n"));)
-        found |= append_user(&users, line, uid);
-    if (found < 0 || (!found && buffer_printf(&users, "nyxbox:x:%s:%" PRIu32 "::%s:/bin/sh\n", uid,
-                                              plan->gid, VIEW_HOME) < 0))
-        return -1;
-    return write_new(AT_FDCWD, &PASSWD[1], users.data);
-}
-
 static int bound_scratch(const struct init *init)
 {
     uint64_t bytes = init->plan.limits.scratch_bytes;
@@ -259,7 +222,7 @@ int view_adapt(struct init *init, nyxbox_error *err)
         return FAIL(err, CONFIG, errno, "cannot limit the scratch folders");
     if ((plan->uid != geteuid() &&
          fchownat(init->scratch_fd, "home", plan->uid, plan->gid, 0) < 0) ||
-        write_passwd(plan) < 0)
+        passwd_write(plan, &PASSWD[1]) < 0)
         return FAIL(err, IO, errno, "cannot set up the child's user");
     /* Root owns the files of /proc, and a change to their modes would reach the host. */
     if (plan->uid == 0 && mount_change(AT_FDCWD, "proc", MOUNT_READ_ONLY, 0) < 0)

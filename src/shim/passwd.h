@@ -1,0 +1,11 @@
+/* The child's /etc/passwd. Java and ssh take the home folder from there rather than from HOME. And
+ * a user from a directory service, or a bare number, still needs a name. */
+#pragma once
+
+#include "base/plan.h"
+
+#define PASSWD "/etc/passwd"
+
+/* Writes the host's users to a new file, with the child's among them and at home in VIEW_HOME.
+ * Fails with -1 and errno. */
+int passwd_write(const struct plan *plan, const char *path);
