@@ -32,7 +32,7 @@ KVM_MODULES = ("kvm_amd",)
 # Without the three timer arguments an emulated boot can hang while calibrating its clock.
 KERNEL_ARGUMENTS = (
     "console=ttyS0 quiet panic=-1 reboot=t tsc_early_khz=2000000 tsc=reliable no_timer_check "
-    "mitigations=off cryptomgr.notests"
+    "mitigations=off cryptomgr.notests syscall.x32=y"
 )
 GUEST_ENVIRONMENT = {
     "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
@@ -43,16 +43,17 @@ GUEST_ENVIRONMENT = {
 INIT_SCRIPT = """#!/bin/busybox sh
 set -e
 /bin/busybox --install -s /bin
-mkdir -p /dev /lower /layers /new
+mkdir -p /dev /disk /lower /layers /new
 mount -t devtmpfs dev /dev
 for module in /modules/*; do insmod "$module"; done
 mount -t virtiofs -o ro root /lower
 mount -t tmpfs -o mode=755 layers /layers
 mkdir /layers/upper /layers/work
 mount -t overlay -o lowerdir=/lower,upperdir=/layers/upper,workdir=/layers/work root /new
-mount -t ext4 -o nobarrier /dev/vda /new/tmp
-rmdir /new/tmp/lost+found
-chmod 1777 /new/tmp
+mount -t ext4 -o nobarrier /dev/vda /disk
+mkdir -m 1777 /disk/tmp /disk/var-tmp
+mount --bind /disk/tmp /new/tmp
+mount --bind /disk/var-tmp /new/var/tmp
 {binds}
 mount -t proc proc /new/proc
 mount -t sysfs sysfs /new/sys
@@ -70,6 +71,7 @@ ln -s fd/2 /new/dev/stderr
 ip link set lo up
 hostname localhost
 cp /bin/busybox /job /new/run/
+echo yes >/new/run/nyxbox-emulated-host
 # A mere chroot could not make user namespaces.
 exec switch_root /new /run/busybox sh /run/job
 """
@@ -131,8 +133,8 @@ def run(
 ):
     """Boots, runs `command` as root, and returns a Result. Raises HostError if there is none.
 
-    `command` is an argument list, or a string for /bin/sh. The guest's /tmp is an empty ext4 disk:
-    of this machine's /tmp it sees only the repository, `cwd` and the folders in `visible`.
+    `command` is an argument list, or a string for /bin/sh. The guest's /tmp and /var/tmp are on
+    an empty ext4 disk: of ours it sees only the repository, `cwd` and the folders in `visible`.
     `exchange` is a folder that both sides can write, at the same path. `modules` are further kernel
     modules to load. A boot costs about ten seconds, so put many cases in one.
     """
@@ -224,9 +226,9 @@ def _initramfs(init, job, modules):
 
 
 def _binds(folders):
-    """Commands that bring back the folders which the guest's own /tmp hides."""
-    hidden = sorted({Path(folder).resolve() for folder in folders})
-    paths = [shlex.quote(str(path)) for path in hidden if Path("/tmp") in path.parents]
+    """Commands that bring back the folders which the guest's own /tmp and /var/tmp hide."""
+    real = sorted({str(Path(folder).resolve()) for folder in folders})
+    paths = [shlex.quote(path) for path in real if path.startswith(("/tmp/", "/var/tmp/"))]
     return "\n".join(f"mkdir -p /new{path}; mount --bind /lower{path} /new{path}" for path in paths)
 
 
