@@ -22,7 +22,7 @@ static void remove_top(void)
 
 static void prepare(void)
 {
-    static const char *const folders[] = { "a", "a/b", "a/b/c", BESIDE, BESIDE "/bait" };
+    static const char *const folders[] = { "a", "a/b", "a/b/c", BESIDE, (BESIDE "/bait") };
 
     require(mkdtemp(top) && atexit(remove_top) == 0);
     AUTO_CLOSE int fd = open(top, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "base/command.h"
 #include "base/fd.h"
@@ -13,6 +14,8 @@
     "mkdir -p from/d/e from/closed outside; cd from; echo one >a; echo two >d/b; echo c " \
     ">closed/c;"                                                                          \
     "ln -s ../outside link; mkfifo pipe; printf x >'odd \n\377'; chmod 751 a; chmod 500 closed"
+
+enum { NOBODY = 65534 };
 
 static char top[32];
 static nyxbox_error err;
@@ -105,6 +108,42 @@ TEST(only_changes_are_written)
     sh("echo guest >from/a; echo host >to/d/b; echo host >to/new; ln to/a cached");
     assert_ok(receive(stream_of(&before), UINT64_MAX));
     sh("[ \"$(cat to/a to/d/b to/new cached)\" = 'guest\nhost\nhost\none' ]");
+}
+
+TEST(a_removed_folder_keeps_what_the_sender_never_saw)
+{
+    AUTO_MANIFEST struct manifest before = { 0 };
+
+    copy_tree(&before);
+    sh("chmod 700 from/closed; rm -r from/d from/closed; echo host >to/d/e/new");
+    assert_ok(receive(stream_of(&before), UINT64_MAX));
+    sh("grep host to/d/e/new; [ ! -e to/d/b ]; [ ! -e to/closed ]");
+}
+
+static int receive_as_nobody(FILE *stream)
+{
+    int status;
+    pid_t pid = fork();
+
+    if (pid == 0)
+        _exit(geteuid() == 0 && setuid(NOBODY) < 0 ? 2 : receive(stream, UINT64_MAX) < 0);
+    assert_int_equal(waitpid(pid, &status, 0), pid);
+    fclose(stream);
+    return WEXITSTATUS(status);
+}
+
+TEST(a_file_that_could_not_be_read_is_never_lost)
+{
+    AUTO_MANIFEST struct manifest before = { 0 };
+
+    sh("mkdir from to; : >from/f; : >from/g; echo kept >to/f; : >to/g; chmod 0 to/f; chmod 777 . "
+       "to from");
+    assert_ok(manifest_scan("from", true, &before, &err));
+    sh("chmod 700 from/f");
+    assert_int_equal(receive_as_nobody(stream_of(&before)), 1);
+    sh("rm from/f from/g");
+    assert_int_equal(receive_as_nobody(stream_of(&before)), 0);
+    sh("[ -s to/f ]; [ ! -e to/g ]");
 }
 
 TEST(a_change_that_hides_its_time_is_seen)
@@ -217,6 +256,8 @@ int main(void)
         IN_FOLDER(a_tree_crosses_whole),
         IN_FOLDER(every_kind_of_change_crosses),
         IN_FOLDER(only_changes_are_written),
+        IN_FOLDER(a_removed_folder_keeps_what_the_sender_never_saw),
+        IN_FOLDER(a_file_that_could_not_be_read_is_never_lost),
         IN_FOLDER(a_change_that_hides_its_time_is_seen),
         IN_FOLDER(holes_cost_nothing_and_set_id_bits_are_dropped),
         IN_FOLDER(a_lone_file_is_written_in_place),

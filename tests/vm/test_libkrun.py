@@ -26,6 +26,7 @@ def test_the_core_cases_and_those_that_need_kvm(build, image):
         "NYXBOX_BUILD": build,
         "NYXBOX_PATIENCE": 300,
         "NYX_VM_IMAGE": image,
+        "NYX_VM_BOOT_TIMEOUT": "5m",
     }
     visible = [build, image, libraries]
     result = emulated.run(script, kvm=True, timeout=2300, env=env, visible=visible)

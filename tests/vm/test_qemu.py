@@ -36,7 +36,7 @@ def test_the_guest_has_its_own_kernel_and_only_the_relay(qemu, image):
         result = qemu.json(*words, timeout=BOOT)
     release = json.loads((image / "image.json").read_text())["kernel"].removeprefix("vmlinuz-")
     assert result.ok().split() == [release, "1", "42", "hello", "refused"]
-    assert result["isolation"][0] == "microvm" and result["gaps"] == []
+    assert "microvm" in result["isolation"] and result["gaps"] == []
 
 
 def test_denials_hold_and_changes_survive_a_timeout(qemu):

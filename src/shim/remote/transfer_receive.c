@@ -8,7 +8,6 @@
 #include "base/fd.h"
 #include "base/platform.h"
 #include "shim/remote/transfer.h"
-#include "workspace/tree.h"
 
 #define FAIL_MALFORMED(err, what) FAIL(err, IO, 0, "the stream of files is malformed: %s", what)
 
@@ -106,12 +105,37 @@ static int fill_file(struct intake *intake, int fd, const char *name, const stru
     return 0;
 }
 
+/* A guest has only an empty stand-in for such a file, which must not come to replace it. */
+static bool is_unreadable_file(int parent_fd, const char *name)
+{
+    struct stat st;
+
+    return fstatat(parent_fd, name, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(st.st_mode) &&
+           faccessat(parent_fd, name, R_OK, 0) < 0;
+}
+
+/* A folder that still holds something holds what the sender never saw, and stays. */
+static int remove_entry(struct intake *intake, int parent_fd, const char *name)
+{
+    struct stat st;
+
+    if (fstatat(parent_fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
+        is_unreadable_file(parent_fd, name))
+        return 0;
+    if (unlinkat(parent_fd, name, S_ISDIR(st.st_mode) ? AT_REMOVEDIR : 0) < 0 && errno != ENOTEMPTY)
+        return FAIL(intake->err, IO, errno, "cannot remove '%s'", name);
+    return 0;
+}
+
 /* Never in place: the old file may have other hard links, in a package cache for instance. */
 static int receive_file(struct intake *intake, int parent_fd, const struct entry *entry)
 {
-    AUTO_CLOSE int fd =
-        openat(parent_fd, intake->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    AUTO_CLOSE int fd = -1;
 
+    if (is_unreadable_file(parent_fd, entry->name))
+        return FAIL(intake->err, IO, 0, "will not replace '%s', which could not be read",
+                    entry->name);
+    fd = openat(parent_fd, intake->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return FAIL(intake->err, IO, errno, "cannot create '%s'", entry->name);
     if (fill_file(intake, fd, entry->name, entry) == 0) {
@@ -180,9 +204,7 @@ static int receive_child(struct intake *intake, int parent_fd, const struct entr
     case ENTRY_FIFO:
         return receive_link_or_fifo(intake, parent_fd, entry);
     case ENTRY_REMOVE:
-        if (tree_remove(parent_fd, name) < 0)
-            return FAIL(intake->err, IO, errno, "cannot remove '%s'", name);
-        return 0;
+        return remove_entry(intake, parent_fd, name);
     default:
         return FAIL_MALFORMED(intake->err, "an entry is of no known kind");
     }

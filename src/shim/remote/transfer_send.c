@@ -89,6 +89,18 @@ static int send_link(struct sender *sender, int parent_fd, const struct manifest
 static int send_node(struct sender *sender, int parent_fd, const struct manifest *now,
                      const struct manifest *before);
 
+/* Entry by entry, so that what the other side alone has in a folder is not swept away with it. */
+static void send_removal(struct sender *sender, const struct manifest *old)
+{
+    if (old->children.count > 0) {
+        put_entry(sender, header_for(ENTRY_FOLDER, old), old);
+        LIST_EACH (child, &old->children)
+            send_removal(sender, child);
+        put_mark(sender, ENTRY_LEAVE);
+    }
+    put_entry(sender, header_for(ENTRY_REMOVE, old), old);
+}
+
 /* What stands in the way of something new, perhaps on a file system that ignores case, cannot wait
  * for the second pass. */
 static void send_removals(struct sender *sender, const struct manifest *now,
@@ -100,7 +112,7 @@ static void send_removals(struct sender *sender, const struct manifest *now,
             old->mode != 0 && (!current || (current->mode & S_IFMT) != (old->mode & S_IFMT));
 
         if (is_gone && sender->removing == !manifest_child(now, old->name, true))
-            put_entry(sender, header_for(ENTRY_REMOVE, old), old);
+            send_removal(sender, old);
     }
 }
 
