@@ -217,9 +217,11 @@ const char *nyxbox_outcome_list(const nyxbox_outcome *outcome, nyxbox_list list,
 const char *nyxbox_outcome_change(const nyxbox_outcome *outcome, size_t index,
                                   const char **ret_kind);
 const char *nyxbox_outcome_change_set(const nyxbox_outcome *outcome); /* NULL unless kept */
-/* The operation at `index` of the denials, with its target and remedy; NULL past the end. */
+/* The operation at `index` of the denials, or NULL past the end. The remedy is a flag, or NULL
+ * if none would help. Show the note, if there is one, with it: it tells when it is a credential. */
 const char *nyxbox_outcome_denial(const nyxbox_outcome *outcome, size_t index,
-                                  const char **ret_target, const char **ret_remedy);
+                                  const char **ret_target, const char **ret_remedy,
+                                  const char **ret_note);
 /* What failed after the child had run, or NULL. */
 const nyxbox_error *nyxbox_outcome_error(const nyxbox_outcome *outcome);
 

@@ -23,7 +23,7 @@ def copy_of_project(bench: Bench, user: User) -> Path:
 
 def run(bench: Bench) -> None:
     build: list[Word] = ["sh", "-c", SCRIPT]
-    targets = {(): 1.03, ("--snapshot",): 1.10}
+    targets = {(): 1.03, ("--snapshot",): 1.10, ("--explain",): 1.5}
     for user in bench.users:
         commands = {
             " ".join(("run", *flags)): [bench.nyxbox, "run", *flags, "--", *build]

@@ -79,7 +79,7 @@ static int step_into(struct buffer *done, const char *part, size_t length, char 
     return 1;
 }
 
-char *path_resolve(const char *path, struct strings *links)
+static char *resolve(const char *path, struct strings *links, bool leniently)
 {
     AUTO_BUFFER struct buffer done = { 0 };
     AUTO_FREE char *spliced = NULL;
@@ -91,9 +91,9 @@ char *path_resolve(const char *path, struct strings *links)
         char *rest;
 
         path += length + (path[length] == '/');
-        if (is_link < 0)
+        if (is_link < 0 && (!leniently || errno == ENOMEM))
             return NULL;
-        if (!is_link)
+        if (is_link <= 0)
             continue;
         if (++followed > MOST_LINKS) {
             errno = ELOOP;
@@ -109,6 +109,18 @@ char *path_resolve(const char *path, struct strings *links)
         path = spliced = rest;
     }
     return done.size ? TAKE(done.data) : strdup("/");
+}
+
+char *path_resolve(const char *path, struct strings *links)
+{
+    return resolve(path, links, false);
+}
+
+char *path_resolve_leniently(const char *path)
+{
+    AUTO_STRINGS struct strings links = { 0 };
+
+    return resolve(path, &links, true);
 }
 
 char *path_in_state_home(const char *name)

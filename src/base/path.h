@@ -20,6 +20,9 @@ char *path_parent(const char *path);
  * followed, `links` gets the link's canonical place and then its text. NULL with errno. */
 char *path_resolve(const char *path, struct strings *links);
 
+/* The same, but what does not exist is taken as it is written. */
+char *path_resolve_leniently(const char *path);
+
 /* A new string: "nyxbox/NAME" under $XDG_STATE_HOME or its default. NULL with errno. */
 char *path_in_state_home(const char *name);
 /* mkdir -p, with `mode` for the folders that it makes. */

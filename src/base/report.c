@@ -77,6 +77,7 @@ static const struct field denial_fields[] = {
     FIELD(TEXT, struct denial, operation),
     FIELD(TEXT, struct denial, target),
     FIELD(TEXT, struct denial, remedy),
+    FIELD(TEXT, struct denial, note),
 };
 const struct schema denial_schema = SCHEMA(struct denial, denial_fields);
 

@@ -86,8 +86,12 @@ struct change {
 };
 
 struct denial {
-    char *operation, *target, *remedy;
+    char *operation, *target;
+    char *remedy; /* a flag as a shell would need it, or NULL if none would allow it */
+    char *note;   /* what to know before using it, or NULL */
 };
+
+#define DENIAL_NOTE_CREDENTIAL "a credential: that would give the child "
 
 struct report {
     uint32_t isolation, gaps;

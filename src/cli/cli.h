@@ -17,6 +17,7 @@ struct arguments {
     nyxbox_opts *opts;    /* the run options, if the command takes them */
     struct strings flags; /* NAME=VALUE for each of the command's own flags, in order */
     struct strings operands;
+    char **words; /* as they were given, from the command's name on */
 };
 
 struct command {

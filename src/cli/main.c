@@ -32,10 +32,10 @@ static const struct command *find_command(const char *name)
 
 static int run_command(const struct command *command, char **argv)
 {
-    CLEANUP(arguments_free) struct arguments arguments = { 0 };
+    CLEANUP(arguments_free) struct arguments arguments = { .words = argv };
     nyxbox_error error;
 
-    if (arguments_parse(command, argv, &arguments, &error) < 0)
+    if (arguments_parse(command, argv + 1, &arguments, &error) < 0)
         return report_error(&arguments, &error);
     if (!flag_value(&arguments, help_flag.name))
         return command->run(&arguments);
@@ -73,7 +73,7 @@ int main(int argc, char **argv)
     if (!(command = find_command(wants_help ? argv[2] : first)))
         return EXIT_OWN_FAILURE;
     if (!wants_help)
-        return run_command(command, argv + 2);
+        return run_command(command, argv + 1);
     help_command(stdout, command);
     return 0;
 }

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "cli/denials.h"
 
 int result_file_open(const struct arguments *arguments, int *ret_fd, nyxbox_error *err)
 {
@@ -86,6 +87,8 @@ int report_outcome(const struct arguments *arguments, int result_fd, const nyxbo
         failed = print_line(STDOUT_FILENO, nyxbox_outcome_to_json(outcome)) < 0;
     else
         say_what_happened(outcome);
+    if (!as_json)
+        say_denials(arguments, outcome);
     if (result_fd >= 0 && write_result(arguments, result_fd, nyxbox_outcome_to_json(outcome)) < 0)
         failed = true;
     if (nyxbox_outcome_error(outcome))

@@ -163,7 +163,8 @@ const char *nyxbox_outcome_change(const nyxbox_outcome *outcome, size_t index,
 }
 
 const char *nyxbox_outcome_denial(const nyxbox_outcome *outcome, size_t index,
-                                  const char **ret_target, const char **ret_remedy)
+                                  const char **ret_target, const char **ret_remedy,
+                                  const char **ret_note)
 {
     const struct denial *denial;
 
@@ -174,5 +175,7 @@ const char *nyxbox_outcome_denial(const nyxbox_outcome *outcome, size_t index,
         *ret_target = denial->target;
     if (ret_remedy)
         *ret_remedy = denial->remedy;
+    if (ret_note)
+        *ret_note = denial->note;
     return denial->operation;
 }

@@ -98,6 +98,7 @@ static json_t *denials(const struct report *report)
         failures |= json_object_set_new(entry, "operation", json_lossy(denial->operation));
         failures |= json_object_set_new(entry, "target", json_lossy(denial->target));
         failures |= json_object_set_new(entry, "remedy", json_lossy(denial->remedy));
+        failures |= json_object_set_new(entry, "note", json_lossy(denial->note));
         failures |= json_array_append_new(array, entry);
     }
     return unless_failed(array, failures);

@@ -1,11 +1,8 @@
 #include "shim/supervisor/run.h"
 
 extern const struct run_feature feature_git_guard, feature_capture;
-extern const struct run_feature feature_gateway;
+extern const struct run_feature feature_gateway, feature_judge;
 
 const struct run_feature *const run_features[] = {
-    &feature_gateway,
-    &feature_git_guard,
-    &feature_capture,
-    NULL,
+    &feature_gateway, &feature_judge, &feature_git_guard, &feature_capture, NULL,
 };

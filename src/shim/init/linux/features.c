@@ -2,9 +2,10 @@
 
 extern const struct init_feature feature_signal_guard, feature_folder_rename;
 extern const struct init_feature feature_network;
-extern const struct init_feature feature_container;
+extern const struct init_feature feature_container, feature_observer;
 
 const struct init_feature *const init_features[] = {
+    &feature_observer,
     &feature_signal_guard,
     &feature_network,
     &feature_folder_rename,

@@ -107,7 +107,9 @@ static void emit_clause(struct program *program, const struct clause *clause)
         jumps[count++] = test.any_bit ? emit(program, BPF_JMP | BPF_JSET | BPF_K, test.mask)
                                       : emit(program, BPF_JMP | BPF_JEQ | BPF_K, test.value);
     }
-    emit(program, BPF_RET | BPF_K, action_of(program, clause->call, clause->verdict));
+    emit(program, BPF_RET | BPF_K,
+         clause->unwatched && !clause->verdict ? SECCOMP_RET_ALLOW
+                                               : action_of(program, clause->call, clause->verdict));
     for (size_t i = 0; i < count; i++)
         program->code[jumps[i]].jf = distance(program, jumps[i]);
 }

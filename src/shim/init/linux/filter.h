@@ -20,7 +20,8 @@ struct condition {
 struct clause {
     int call;
     struct condition when[2];
-    int verdict; /* 0 allows; anything else is an errno */
+    int verdict;    /* 0 allows; anything else is an errno */
+    bool unwatched; /* init does not hear of it, even if the call is watched */
 };
 
 struct filter {

@@ -1,0 +1,63 @@
+#include "cli/denials.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "core/outcome.h"
+
+static bool is_credential(const struct denial *denial)
+{
+    return denial->note && text_starts_with(denial->note, DENIAL_NOTE_CREDENTIAL);
+}
+
+static bool is_narrow_network_flag(const char *word)
+{
+    return text_starts_with(word, "--allow-port") || text_starts_with(word, "--allow-host") ||
+           strcmp(word, "--allow-loopback") == 0;
+}
+
+/* --allow-network stands in for the narrower grants, and cannot be given beside them. */
+static int append_command(struct buffer *line, const struct arguments *arguments,
+                          const struct strings *remedies)
+{
+    bool whole_network = strings_contain(remedies, "--allow-network");
+    size_t flag_count = 0;
+    int r = buffer_printf(line, "nyxbox %s", arguments->words[0]);
+
+    while (arguments->words[flag_count])
+        flag_count++;
+    flag_count -= arguments->operands.count;
+    LIST_EACH (remedy, remedies)
+        if (!whole_network || !is_narrow_network_flag(*remedy))
+            r |= buffer_printf(line, " %s", *remedy);
+    for (size_t i = 1; arguments->words[i]; i++) {
+        const char *word = arguments->words[i];
+
+        if (i < flag_count && whole_network && is_narrow_network_flag(word))
+            i += !strchr(word, '=') && strcmp(word, "--allow-loopback") != 0;
+        else
+            r |= buffer_append_text(line, " ") | text_append_shell_word(line, word);
+    }
+    return r;
+}
+
+void say_denials(const struct arguments *arguments, const nyxbox_outcome *outcome)
+{
+    AUTO_STRINGS struct strings remedies = { 0 };
+    AUTO_BUFFER struct buffer line = { 0 };
+    bool withheld = false;
+
+    if (outcome->lists_denials && outcome->report.denials.count == 0 &&
+        nyxbox_outcome_contained(outcome))
+        say("the sandbox denied nothing that would have worked outside it");
+    LIST_EACH (denial, &outcome->report.denials) {
+        say("denied: %s %s%s%s%s%s%s", denial->operation, denial->target,
+            denial->remedy ? "; allow with " : "", denial->remedy ? denial->remedy : "",
+            denial->note ? " (" : "", denial->note ? denial->note : "", denial->note ? ")" : "");
+        withheld |= is_credential(denial);
+        if (denial->remedy && !is_credential(denial) && !strings_contain(&remedies, denial->remedy))
+            strings_add(&remedies, denial->remedy);
+    }
+    if (remedies.count > 0 && append_command(&line, arguments, &remedies) == 0)
+        say("try%s: %s", withheld ? ", leaving out the credentials" : "", line.data);
+}
