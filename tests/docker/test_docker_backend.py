@@ -81,6 +81,31 @@ def test_the_hosts_programs_run_with_no_image(docker):
     assert (result["stdout"], result["exit_code"]) == ("42\n", 7), result
 
 
+def test_rules_apply_to_the_systems_files(docker):
+    script = "for f in passwd group shells; do grep -q . /etc/$f && echo $f; done; true"
+    assert docker.sh(script).ok() == "passwd\ngroup\n"
+    flags = ["--deny-read", "/etc/group", "--allow-read", "/etc/shells"]
+    assert docker.sh(script, *flags).ok() == "passwd\nshells\n"
+    flags = ["--deny-read", "/etc/group", "--allow-read", "/etc"]
+    assert docker.sh(script, *flags).ok() == "passwd\nshells\n"
+
+
+def test_a_bare_user_id_has_a_name_and_a_home(docker):
+    os.chown(docker.workspace, 54321, 54321)
+    home = "import os, pwd; print(pwd.getpwuid(os.getuid()).pw_dir)"
+    assert docker.json("/usr/bin/python3", "-c", home).ok() == "/nyxbox/home\n"
+
+
+def test_a_mount_that_cannot_be_checked_stops_the_run(docker):
+    (docker.workspace / "shut/inner").mkdir(parents=True)
+    os.chown(docker.workspace, 54321, 54321)
+    (docker.workspace / "shut").chmod(0)
+    docker.json("--deny-write", "shut/inner", "true").ok()
+    os.chown(docker.workspace / "shut", 54321, 54321)
+    result = docker.json("--deny-write", "shut/inner", "true")
+    assert "cannot check" in result.error("backend_unavailable")
+
+
 def test_an_image_without_a_shell(docker, engine):
     changes = ['ENTRYPOINT ["/absent"]', "USER 4321", "WORKDIR /absent", "ENV PATH=/tools"]
     files = {"/tools/say": Path("/usr/bin/echo").read_bytes()}
@@ -133,6 +158,16 @@ def test_a_workspace_and_a_link_beneath_tmp(docker, tmp_path):
         assert docker.sh(script, "-w", link, "--allow-read", link).ok() == "found\n"
     finally:
         link.unlink()
+
+
+def test_a_shell_has_a_terminal(docker):
+    ours, theirs = os.openpty()
+    with open(ours, "r+b", buffering=0) as terminal, open(theirs) as far_end:
+        streams = {"stdin": far_end, "stdout": far_end, "stderr": far_end}
+        process = docker.start("shell", *docker.flags, env={"SHELL": "/bin/sh"}, **streams)
+        terminal.write(b"tty; exit 3\n")
+        read_until(terminal, b"/dev/pts/0")
+        assert process.wait() == 3
 
 
 def test_the_git_guard(docker, user):

@@ -13,6 +13,8 @@
 #include "shim/remote/host_files.h"
 #include "shim/remote/mount_list.h"
 
+#define MOST_COPIED_BYTES ((size_t)64 << 20)
+
 struct stage {
     struct docker_view *view;
     const struct plan *plan;
@@ -35,6 +37,16 @@ static int make_node(const char *path, bool is_folder)
         return path_make_folders(path, 0755);
     fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
     return fd < 0 ? -1 : 0;
+}
+
+static int copy_file(const char *source, const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    AUTO_BUFFER struct buffer content = { 0 };
+
+    if (fd < 0 || file_read(AT_FDCWD, source, MOST_COPIED_BYTES, &content) < 0)
+        return -1;
+    return fd_write_all(fd, content.data, content.size);
 }
 
 /* Where `path` lies on the host, within one of our folders. Its parents are made. */
@@ -72,7 +84,8 @@ static int make_mount_point(const struct stage *stage, const struct view_mount *
     if (!(place = place_within(above, mount->target)) ||
         (mount->source && stat(mount->source, &st) < 0))
         return -1;
-    return make_node(place, S_ISDIR(st.st_mode));
+    return mount->kind == MOUNT_COPY ? copy_file(mount->source, place)
+                                     : make_node(place, S_ISDIR(st.st_mode));
 }
 
 static int make_link(struct stage *stage, const struct view_link *link)
@@ -208,7 +221,7 @@ static int note_identity(struct stage *stage, const struct view_mount *mount)
 
 static int add_flag(struct stage *stage, const struct view_mount *mount)
 {
-    if (mount->kind == MOUNT_ENGINE)
+    if (mount->kind == MOUNT_ENGINE || mount->kind == MOUNT_COPY)
         return 0;
     if (mount->kind == MOUNT_SCRATCH)
         return add_scratch_flag(stage, mount);
@@ -236,14 +249,13 @@ static int fill_stage(struct stage *stage, nyxbox_error *err)
 int docker_stage(struct docker_view *view, const struct plan *plan, struct strings *argv,
                  nyxbox_error *err)
 {
-    AUTO_FREE char *run_dir = realpath(plan->run_dir, NULL);
-    AUTO_FREE char *folder = run_dir ? path_join(run_dir, "view") : NULL;
+    AUTO_FREE char *folder = path_join(plan->run_dir, "view");
     struct stage stage = { view, plan, folder, .argv = argv };
     mode_t mask;
     int r;
 
     if (!folder)
-        return FAIL(err, IO, errno, "cannot use '%s'", plan->run_dir);
+        return FAIL_MEMORY(err);
     /* The child may be another user, and must pass through these folders. */
     mask = umask(022);
     r = fill_stage(&stage, err);

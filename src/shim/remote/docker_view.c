@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/system_view.h"
 #include "shim/init/init.h"
+#include "shim/passwd.h"
 #include "shim/remote/host_files.h"
 #include "shim/remote/mount_list.h"
 
@@ -115,6 +116,14 @@ static int add_fixed(struct builder *builder)
                      builder->plan->remote.read_paths.items[0]);
 }
 
+/* Returns its path as a new string, or NULL. */
+static char *make_passwd(const struct plan *plan)
+{
+    AUTO_FREE char *path = path_join(plan->run_dir, "passwd");
+
+    return path && passwd_write(plan, path) == 0 ? TAKE(path) : NULL;
+}
+
 static int add_system_entry(const struct system_entry *entry, void *context)
 {
     struct builder *builder = context;
@@ -126,8 +135,17 @@ static int add_system_entry(const struct system_entry *entry, void *context)
         return 0;
     if (entry->link_text)
         return add_link(&builder->wanted, entry->path, entry->link_text);
-    source = realpath(entry->path, NULL);
-    return source ? add_mount(builder->view, entry->path, MOUNT_READ, source) : -1;
+    if (strcmp(entry->path, PASSWD) == 0 && !rule)
+        source = make_passwd(builder->plan);
+    else
+        source = realpath(entry->path, NULL);
+    if (!source)
+        return -1;
+    if (entry->is_folder || !path_is_within(entry->path, "/etc"))
+        return add_mount(builder->view, entry->path, MOUNT_READ, source);
+    if (add_mount(builder->view, "/etc", MOUNT_SCAFFOLD, NULL) < 0)
+        return -1;
+    return add_mount(builder->view, entry->path, MOUNT_COPY, source);
 }
 
 static int hide(struct builder *builder, const char *path, const struct stat *st)
@@ -265,8 +283,7 @@ static int build(struct builder *builder, nyxbox_error *err)
 int docker_view_build(struct docker_view *view, const struct plan *plan, nyxbox_error *err)
 {
     AUTO_FREE char *own_workspace = path_join(plan->run_dir, RUN_DIR_WORKSPACE);
-    struct builder builder = { view, plan,
-                               plan->snapshot_copy ? plan->snapshot_copy : own_workspace };
+    struct builder builder = { view, plan, own_workspace };
     int r = own_workspace ? build(&builder, err) : FAIL_MEMORY(err);
 
     links_free(&builder.wanted);

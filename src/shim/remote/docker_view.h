@@ -8,6 +8,7 @@ enum mount_kind {
     MOUNT_SCRATCH,     /* private, empty and writable */
     MOUNT_WRITE,       /* a path of the host */
     MOUNT_READ,        /* the same, read-only */
+    MOUNT_COPY,        /* a public file of /etc, which costs less to copy than to mount */
     MOUNT_HIDDEN_FILE, /* an empty file that cannot be opened */
     MOUNT_SCAFFOLD,    /* a read-only folder with only links, and the way to mounts beneath it */
 };

@@ -1,6 +1,7 @@
 #include "shim/remote/mount_list.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
@@ -32,16 +33,32 @@ int mount_list_write(const struct mount_list *list, const char *path, nyxbox_err
     return 0;
 }
 
+/* Then the child cannot reach it either. A folder of its own, it could open up again. */
+static bool is_shut_by_another_user(const char *path)
+{
+    AUTO_FREE char *above = strdup(path);
+    struct stat st;
+
+    for (char *slash; above && (slash = strrchr(above, '/'));) {
+        *slash = '\0';
+        if (stat(above, &st) == 0)
+            return st.st_uid != geteuid();
+    }
+    return false;
+}
+
 static int check_mount(const struct listed_mount *entry, nyxbox_error *err)
 {
     struct statvfs mounted;
     struct stat st;
 
     if (stat(entry->path, &st) < 0 || statvfs(entry->path, &mounted) < 0) {
-        /* What this user cannot reach, the child cannot either. */
-        if (errno == EACCES)
+        int cause = errno;
+
+        if (cause == EACCES && is_shut_by_another_user(entry->path))
             return 0;
-        return FAIL(err, BACKEND_UNAVAILABLE, errno, "the engine did not mount '%s'", entry->path);
+        return FAIL(err, BACKEND_UNAVAILABLE, cause, "cannot check the engine's mount of '%s'",
+                    entry->path);
     }
     if (st.st_dev != entry->device || st.st_ino != entry->inode)
         return FAIL(err, BACKEND_UNAVAILABLE, 0,
