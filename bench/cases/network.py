@@ -62,7 +62,7 @@ def throughput(bench: Bench) -> None:
     with source(bench.count(1024)) as port:
         reader: list[Word] = ["/usr/bin/python3", "-IS", "-c", READER, str(port)]
         grants = [f"--allow-port={port}", "--allow-loopback", f"--allow-host=127.0.0.1:{port}"]
-        commands = {
+        commands: dict[str, list[Word]] = {
             flag: [bench.nyxbox, "run", "--no-toolchains", flag, *reader] for flag in grants
         }
         commands["direct"] = reader
