@@ -13,6 +13,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import Nyxbox, User, folders, need  # noqa: E402
+from support.users import SUITE_IS_ROOT  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -28,7 +29,7 @@ def pytest_addoption(parser):
     )
     parser.addoption(
         "--users",
-        default=os.environ.get("NYXBOX_USERS", "root,user" if os.geteuid() == 0 else "user"),
+        default=os.environ.get("NYXBOX_USERS", "root,user" if SUITE_IS_ROOT else "user"),
         help="what the `user` fixture goes through: root, user or both (NYXBOX_USERS)",
     )
 
@@ -91,7 +92,7 @@ def programs(build, public_folder):
 def user(request):
     """Runs the test as root, if the suite is root, and as an ordinary user."""
     if request.param == "root":
-        need("root", os.geteuid() == 0)
+        need("root", SUITE_IS_ROOT)
         return User.current()
     return User.ordinary()
 
@@ -113,7 +114,7 @@ def backend(request, programs):
 
 
 @pytest.fixture
-def make_nyxbox(programs, public_folder):
+def make_nyxbox(request, programs, public_folder):
     """Makes further runners: make_nyxbox(User.ordinary(), ["--backend", "birdcage"])."""
     made = []
 
@@ -121,6 +122,9 @@ def make_nyxbox(programs, public_folder):
         root = Path(tempfile.mkdtemp(prefix="", dir=public_folder))
         root.chmod(0o755)
         made.append(Nyxbox(programs, root, user or User.current(), flags))
+        # Keeps a probe or a fallback away from the developer's own engine.
+        if "docker" not in request.config.getoption("--backends").split(","):
+            made[-1].env.setdefault("DOCKER_HOST", f"unix://{root}/no-engine.sock")
         return made[-1]
 
     yield make

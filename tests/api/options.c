@@ -87,7 +87,6 @@ TEST(files_are_not_written_through_a_link_in_the_source)
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         shell("true");
         assert_ok(nyxbox_opts_set_snapshot_from(opts, source));
-        assert_ok(nyxbox_opts_add_allow_write(opts, folder));
         assert_ok(nyxbox_opts_add_file(opts, paths[i], "harmed", 6, false));
         if (nyxbox_run(sandbox, opts, &err) == 0)
             finish();

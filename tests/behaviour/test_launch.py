@@ -34,7 +34,14 @@ def test_only_named_variables_arrive(nyxbox):
 
 def test_the_default_environment(nyxbox):
     seen = environment(nyxbox, "--no-toolchains")
-    assert set(seen) == {"PATH", "HOME", "TMPDIR", "LANG", "NYX_WORKSPACE"}
+    # Where the system's git settings cannot be hidden, git is told not to read them.
+    assert {name for name in seen if not name.startswith("GIT_CONFIG_")} == {
+        "PATH",
+        "HOME",
+        "TMPDIR",
+        "LANG",
+        "NYX_WORKSPACE",
+    }
     assert seen["LANG"] == "C.UTF-8"
     assert seen["NYX_WORKSPACE"] == str(nyxbox.workspace)
     assert seen["HOME"] != str(nyxbox.home)

@@ -130,6 +130,7 @@ def test_the_loopback_rule_follows_the_backend_that_would_run(host, grant, lane,
     if lane == "fast" and name != "process":
         assert "--allow-port" in result.error("config")
     else:
+        need("namespaces", "network namespace" not in result.get("error", {}).get("message", ""))
         result.ok()
 
 

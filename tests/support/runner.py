@@ -149,9 +149,7 @@ class Nyxbox:
 
     def leftovers(self):
         """What runs have left: files in TMPDIR, and marked processes."""
-        kept = self.tmp / f"nyxbox-{self.user.uid}"
-        paths = [*self.tmp.iterdir(), *kept.glob("*")]
-        return [path for path in paths if path != kept] + marked_processes(self.mark)
+        return [*self.tmp.iterdir(), *marked_processes(self.mark)]
 
     def assert_nothing_left(self):
         """Allows for clean-up that goes on after the caller has returned or died."""

@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 from .features import need
+from .users import SUITE_IS_ROOT
 
 LONG_AGO_NS = 1_234_567_890_123_456_789
 HOLE_SIZE = 1 << 30
@@ -59,7 +60,7 @@ def private_mount(nyxbox, folder, *mount_arguments):
     Yields the path by which the test itself reaches it. The mount lives in a namespace that ends
     with its holder's input, so that not even a killed suite leaves it behind.
     """
-    need("root", os.geteuid() == 0)
+    need("root", SUITE_IS_ROOT)
     need("mounts", shutil.which("unshare"))
     script = 'mount "$@" 2>&1 && echo mounted && exec cat'
     command = ["unshare", "--mount", "sh", "-c", script, "sh", *mount_arguments, folder]
@@ -80,7 +81,7 @@ def private_mount(nyxbox, folder, *mount_arguments):
 @contextlib.contextmanager
 def reflink_disk(nyxbox):
     """A new XFS file system at `nyxbox.root / "disk"`, as private_mount gives it."""
-    need("root", os.geteuid() == 0)
+    need("root", SUITE_IS_ROOT)
     mkfs = need("xfs", shutil.which("mkfs.xfs", path="/usr/sbin:/sbin"))
     need("xfs", os.path.exists("/dev/loop-control"), "there are no loop devices")
     image, folder = nyxbox.root / "disk.img", nyxbox.root / "disk"

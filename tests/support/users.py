@@ -3,6 +3,17 @@
 import os
 import pwd
 from dataclasses import dataclass
+from pathlib import Path
+
+
+def _is_real_root():
+    """Inside a sandbox, user 0 has no capabilities and is as ordinary as any other."""
+    status = Path("/proc/self/status")
+    powerless = status.exists() and f"CapEff:\t{0:016}" in status.read_text()
+    return os.geteuid() == 0 and not powerless
+
+
+SUITE_IS_ROOT = _is_real_root()
 
 
 @dataclass(frozen=True)
@@ -17,14 +28,14 @@ class User:
     @classmethod
     def ordinary(cls):
         """The suite's own user or, in place of root, `nobody`."""
-        if os.geteuid() != 0:
+        if not SUITE_IS_ROOT:
             return cls.current()
         entry = pwd.getpwnam("nobody")
         return cls(entry.pw_uid, entry.pw_gid)
 
     @property
     def is_root(self):
-        return self.uid == 0
+        return self.uid == 0 and SUITE_IS_ROOT
 
     @property
     def is_current(self):
