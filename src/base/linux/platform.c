@@ -77,7 +77,7 @@ int open_resolving(int dir_fd, const char *path, int flags, mode_t mode, uint64_
         if (fd >= 0 || (errno != EAGAIN && errno != EINTR))
             break;
     }
-    return fd;
+    return fd < 0 && errno == ENOSYS ? open_by_steps(dir_fd, path, flags, mode, resolve) : fd;
 }
 
 int open_beneath(int dir_fd, const char *path, int flags, mode_t mode)
