@@ -160,7 +160,9 @@ TEST(holes_cost_nothing_and_set_id_bits_are_dropped)
 {
     struct stat st;
 
-    sh("mkdir from; truncate -s 8G from/f; echo end >>from/f; chmod 6755 from/f");
+    sh("mkdir from; truncate -s 8G from/f; echo end >>from/f");
+    if (chmod("from/f", 06755) < 0) /* as in a sandbox of our own */
+        skip();
     assert_ok(receive(stream_of(NULL), 1 << 20));
     assert_ok(stat("to/f", &st));
     assert_int_equal(st.st_size, (8LL << 30) + 4);
