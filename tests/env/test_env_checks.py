@@ -6,7 +6,7 @@ was allowed ever runs.
 
 import pytest
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 PASSED = "the engine has no image 'absent'"
 TOKEN = "gh" + "p_" + "c3D4" * 9

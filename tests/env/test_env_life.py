@@ -9,7 +9,7 @@ import pytest
 
 from support import User, read_until
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 PAIR = """
 x-small: &small {image: BUSYBOX}
