@@ -22,10 +22,14 @@ check_python() {
     ruff check --quiet . && ruff format --quiet --check .
 }
 
+# A folder at a time, since examples reuse each other's module names.
 check_types() {
-    local files
-    files=$(tracked '*.py' ':!:tests/' ':!:*/tests/*')
-    [ -z "$files" ] || xargs mypy --scripts-are-modules --no-error-summary <<<"$files"
+    local folder status=0
+
+    for folder in $(tracked '*.py' ':!:tests/' ':!:*/tests/*' | xargs -r dirname | sort -u); do
+        mypy --no-error-summary "$folder"/*.py || status=1
+    done
+    return $status
 }
 
 # Only what this platform compiles has flags to be checked with.
