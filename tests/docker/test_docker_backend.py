@@ -253,6 +253,7 @@ def test_no_container_outlives_a_sigkill(docker, engine, victims):
 
 
 def test_no_container_outlives_a_caller_killed_during_the_start(docker, engine):
+    docker.json("true").ok()  # imports the image, so that the next start gets as far as a container
     process = docker.start_run("sh", "-c", "sleep 20", docker.mark)
     (supervisor,) = wait_until(lambda: children_of(process.pid), "the supervisor runs")
     wait_until(lambda: children_of(supervisor), "the client runs")

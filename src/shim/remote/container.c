@@ -113,22 +113,29 @@ static bool engine_is_silent(const struct container *container)
     return command_check(&command, NULL, &error) < 0 && error.errnum == ETIMEDOUT;
 }
 
-/* False if it is still running after `timeout_ms`, or was killed. */
-static bool client_exits(struct container *container, uint64_t timeout_ms)
+/* Waits for the client to end. True if it can be trusted to have seen its container removed. */
+static bool client_cleans_up(struct container *container, uint64_t timeout_ms)
 {
+    enum { NOT_STARTED = 125, NOT_FOUND = 127, WITHOUT_END_FD_MS = 5 };
     AUTO_CLOSE int ended = process_end_fd(container->client);
     uint64_t deadline_us = clock_after_ms(timeout_ms);
-    int status = 0;
+    int status = 0, code;
 
     while (waitpid(container->client, &status, WNOHANG) == 0) {
+        struct pollfd watched[] = { { container->wire, POLLIN }, { ended, POLLIN } };
         int left_ms = clock_ms_until(deadline_us);
+        char unwanted[4096];
 
         if (left_ms == 0)
             return false;
-        poll(&(struct pollfd){ ended, POLLIN }, 1, ended < 0 ? SMALLER(left_ms, 5) : left_ms);
+        poll(watched, COUNT_OF(watched), ended < 0 ? WITHOUT_END_FD_MS : left_ms);
+        /* A client whose output is not taken waits for ever, or leaves early. */
+        if (watched[0].revents && read(container->wire, unwanted, sizeof unwanted) <= 0)
+            fd_drop(&container->wire);
     }
     container->client = 0;
-    return WIFEXITED(status);
+    code = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+    return code == 0 || (code >= NOT_STARTED && code <= NOT_FOUND);
 }
 
 static void kill_client(struct container *container)
@@ -153,14 +160,15 @@ static void remove_by_name(const struct container *container, uint64_t timeout_m
 
 void container_end(struct container *container, bool force)
 {
-    fd_drop(&container->wire);
+    if (container->wire >= 0)
+        shutdown(container->wire, SHUT_WR);
     if (container->client > 0 && force)
         remove_by_name(container, PATIENCE_MS);
-    /* A client that ends of its own accord has seen its container removed. */
-    if (container->client > 0 && !client_exits(container, force ? ANSWER_MS : PATIENCE_MS)) {
+    if (container->client > 0 && !client_cleans_up(container, force ? ANSWER_MS : PATIENCE_MS)) {
         kill_client(container);
         remove_by_name(container, PATIENCE_MS);
     }
+    fd_drop(&container->wire);
     fd_drop(&container->words);
 }
 
