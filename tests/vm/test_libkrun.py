@@ -22,7 +22,6 @@ def test_the_core_cases_and_those_that_need_kvm(build, image):
         f"&& chmod a+rw /dev/kvm && exec {shlex.join(suite)}"
     )
     env = {
-        "NYXBOX_IN_EMULATED_HOST": 1,
         "NYXBOX_BUILD": build,
         "NYXBOX_PATIENCE": 300,
         "NYX_VM_IMAGE": image,

@@ -37,6 +37,15 @@ static void load_module(const char *path)
         (void)syscall(SYS_finit_module, fd, "", 0);
 }
 
+/* libkrun's kernel would serve every TCP and UDP socket from the VMM, even on the loopback. */
+static int keep_sockets_local(nyxbox_error *err)
+{
+    if (file_write_text(AT_FDCWD, "/sys/module/kernel/parameters/tsi_hijack", "0") < 0 &&
+        errno != ENOENT)
+        return FAIL(err, IO, errno, "cannot turn off libkrun's socket proxy");
+    return 0;
+}
+
 int guest_start_devices(nyxbox_error *err)
 {
     glob_t modules;
@@ -49,7 +58,7 @@ int guest_start_devices(nyxbox_error *err)
             load_module(modules.gl_pathv[i]);
         globfree(&modules);
     }
-    return 0;
+    return keep_sockets_local(err);
 }
 
 /* Drivers announce devices in their own time, and there is no udev to ask. */
