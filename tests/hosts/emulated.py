@@ -32,7 +32,7 @@ KVM_MODULES = ("kvm_amd",)
 # Without the three timer arguments an emulated boot can hang while calibrating its clock.
 KERNEL_ARGUMENTS = (
     "console=ttyS0 quiet panic=-1 reboot=t tsc_early_khz=2000000 tsc=reliable no_timer_check "
-    "mitigations=off cryptomgr.notests syscall.x32=y"
+    "mitigations=off cryptomgr.notests"
 )
 GUEST_ENVIRONMENT = {
     "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
