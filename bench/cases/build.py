@@ -25,7 +25,7 @@ def run(bench: Bench) -> None:
     build: list[Word] = ["sh", "-c", SCRIPT]
     targets = {(): 1.03, ("--snapshot",): 1.10, ("--explain",): 1.5}
     for user in bench.users:
-        commands = {
+        commands: dict[str, list[Word]] = {
             " ".join(("run", *flags)): [bench.nyxbox, "run", *flags, "--", *build]
             for flags in targets
         }

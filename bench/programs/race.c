@@ -20,9 +20,9 @@ static double time_command(char **command, const posix_spawn_file_actions_t *act
 
     usleep(REST_US); /* the kernel tears namespaces down in the background */
     began = clock_now_us();
-    if (posix_spawnp(&pid, command[0], actions, NULL, command, environ) != 0 ||
+    if (!command[0] || posix_spawnp(&pid, command[0], actions, NULL, command, environ) != 0 ||
         waitpid(pid, &status, 0) < 0 || status != 0) {
-        fprintf(stderr, "bench-race: %s failed\n", command[0]);
+        fprintf(stderr, "bench-race: %s failed\n", command[0] ? command[0] : "an empty command");
         exit(1);
     }
     return (double)(clock_now_us() - began) / 1000;

@@ -8,7 +8,7 @@
 #define LIBRARY "libkrun.so.1"
 #define SYSTEM_FOLDERS                                                                           \
     "/usr/local/lib64:/usr/local/lib:/usr/lib64:/usr/lib/" IMAGE_ARCHITECTURE "-linux-gnu:/usr/" \
-                                                                              "lib"
+    "lib"
 
 /* libkrun loads libkrunfw by name, so the runner gets the whole folder, and a search path. */
 static int lend_folder(struct remote_plan *remote, const char *library, nyxbox_error *err)

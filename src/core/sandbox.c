@@ -147,7 +147,7 @@ static int launch(nyxbox_sandbox *sandbox, struct policy *policy, nyxbox_error *
     nyxbox_outcome *pending = sandbox->pending = calloc(1, sizeof *pending);
 
     /* Nothing that can fail is left until after the start. */
-    if (!pending || !(pending->backend_reason = malloc(sizeof(nyxbox_selection))))
+    if (!pending || !(pending->backend_reason = malloc(sizeof(((nyxbox_selection *)0)->reason))))
         return FAIL_MEMORY(err);
     pending->backend = plan->backend;
     pending->lists_changes = plan->changes.list || plan->changes.keep;

@@ -17,7 +17,7 @@ struct batch {
 
 /* reader.c: a thread's work. After the input it stays to serve signals, until the writer is done.
  */
-void *batch_read(void *batch);
+void *batch_read(void *argument); /* a struct batch */
 /* request.c: gives the line an entry, and an answer now or later. Fails only for lack of memory. */
 int batch_accept(struct batch *batch, const struct line *line);
 /* writer.c: returns once every request is answered, or the output fails. */

@@ -7,7 +7,8 @@
 int guest_start_devices(nyxbox_error *err);
 /* Opens a stream to the runner, and greets it. */
 int guest_connect(const char *transport, enum guest_port port, int *ret_fd, nyxbox_error *err);
-/* Sets the clock and the name, and seeds the kernel's random numbers, for which programs would else wait. */
+/* Sets the clock and the name, and seeds the kernel's random numbers, for which programs would else
+ * wait. */
 int guest_adopt_setup(const struct guest_setup *setup, nyxbox_error *err);
 /* Makes the root image, under a layer in memory, the root. */
 int guest_enter_root(nyxbox_error *err);
