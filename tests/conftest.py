@@ -12,6 +12,9 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+# Loaded now, since pytest later puts each suite's folder, with its own modules, first on the path.
+import hosts  # noqa: E402, F401
+
 from support import Nyxbox, User, folders, need  # noqa: E402
 from support.users import SUITE_IS_ROOT  # noqa: E402
 

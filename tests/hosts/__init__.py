@@ -1,0 +1,1 @@
+"""Hosts and engines that tests start for themselves."""
