@@ -217,22 +217,23 @@ enum { LONGEST_NAME = 63 };
 static size_t edit_distance(const char *a, const char *b)
 {
     size_t a_length = strnlen(a, LONGEST_NAME), b_length = strnlen(b, LONGEST_NAME);
-    size_t row[LONGEST_NAME + 1];
+    unsigned char cost[LONGEST_NAME + 1][LONGEST_NAME + 1] = { 0 };
 
-    for (size_t j = 0; j <= LONGEST_NAME; j++)
-        row[j] = j;
+    for (size_t k = 0; k <= LONGEST_NAME; k++)
+        cost[0][k] = cost[k][0] = (unsigned char)k;
     for (size_t i = 1; i <= a_length; i++) {
-        size_t diagonal = row[0]++;
-
         for (size_t j = 1; j <= b_length; j++) {
             bool same = tolower((unsigned char)a[i - 1]) == tolower((unsigned char)b[j - 1]);
-            size_t replaced = diagonal + !same, shifted = SMALLER(row[j], row[j - 1]) + 1;
+            int best = SMALLER(cost[i - 1][j], cost[i][j - 1]) + 1;
 
-            diagonal = row[j];
-            row[j] = SMALLER(replaced, shifted);
+            best = SMALLER(best, cost[i - 1][j - 1] + !same);
+            /* Two swapped letters are one slip. */
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                best = SMALLER(best, cost[i - 2][j - 2] + 1);
+            cost[i][j] = (unsigned char)best;
         }
     }
-    return row[b_length];
+    return cost[a_length][b_length];
 }
 
 void suggestion_offer(struct suggestion *suggestion, const char *candidate)

@@ -74,3 +74,7 @@ def test_a_result_that_cannot_be_printed_is_a_failure(nyxbox):
     with open("/dev/full", "w") as full:
         process = nyxbox.run("--json", "true", stdout=full)
     assert process.returncode == 125 and process.stderr.startswith(b"nyxbox: ")
+
+
+def test_swapped_letters_suggest_the_right_command(nyxbox):
+    assert "did you mean 'run'" in nyxbox("rnu", text=True).stderr
