@@ -47,3 +47,6 @@ int print_line(int fd, char *line);
 int cancel_signals_catch(void);
 /* The first such signal that arrived, or 0. */
 int cancel_signal(void);
+/* If `status` is due to Ctrl-C, dies of SIGINT: a shell takes any exit to mean that the key was
+ * dealt with, and goes on with its script. Otherwise returns `status`. */
+int end_as_interrupted(int status);

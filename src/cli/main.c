@@ -73,7 +73,7 @@ int main(int argc, char **argv)
     if (!(command = find_command(wants_help ? argv[2] : first)))
         return EXIT_OWN_FAILURE;
     if (!wants_help)
-        return run_command(command, argv + 1);
+        return end_as_interrupted(run_command(command, argv + 1));
     help_command(stdout, command);
     return 0;
 }

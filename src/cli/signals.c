@@ -1,20 +1,23 @@
 /* Turns the signals that ask a program to stop into a descriptor. */
 #include <signal.h>
+#include <stdio.h>
 
 #include "base/fd.h"
 #include "base/platform.h"
 #include "cli/cli.h"
 
 static int wake[2] = { -1, -1 };
-static volatile sig_atomic_t first_signal;
+static volatile sig_atomic_t first_signal, was_typed;
 
-static void on_signal(int number)
+static void on_signal(int number, siginfo_t *info, void *context)
 {
     int saved = errno;
 
+    (void)context;
     /* The others are blocked meanwhile, and only the first writes, so the pipe never fills. */
     if (!first_signal) {
         first_signal = number;
+        was_typed = number == SIGINT && info->si_code != SI_USER && info->si_pid == 0;
         fd_write_all(wake[1], "", 1);
     }
     errno = saved;
@@ -23,7 +26,8 @@ static void on_signal(int number)
 int cancel_signals_catch(void)
 {
     static const int signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
-    struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART }, old;
+    struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_RESTART | SA_SIGINFO },
+                     old;
 
     if (wake[0] >= 0)
         return wake[0];
@@ -40,4 +44,14 @@ int cancel_signals_catch(void)
 int cancel_signal(void)
 {
     return first_signal;
+}
+
+int end_as_interrupted(int status)
+{
+    if (was_typed && status == 128 + SIGINT) {
+        fflush(NULL);
+        signal(SIGINT, SIG_DFL);
+        raise(SIGINT);
+    }
+    return status;
 }

@@ -185,3 +185,12 @@ def test_long_paste_arrives_whole(terminal):
 def test_without_a_terminal_it_reads_a_script(nyxbox, backend):
     done = nyxbox("shell", *nyxbox.flags, input="test -t 0 || echo piped; exit 3", text=True)
     assert (done.returncode, done.stdout, done.stderr) == (3, "piped\n", "")
+
+
+def test_ctrl_c_on_a_run_stops_the_script_around_it(nyxbox, terminal):
+    script = '"$0" run sh -c "echo running; sleep 20" "$1"; touch went-on'
+    terminal.spawn("bash", "-c", script, nyxbox.program, nyxbox.mark)
+    terminal.expect("running")
+    terminal.type("\x03")
+    assert terminal.finish() == -signal.SIGINT
+    assert not (nyxbox.workspace / "went-on").exists()
