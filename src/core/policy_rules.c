@@ -1,6 +1,7 @@
 /* The list of path rules: adding to it, and bringing it to the form that backends rely on. */
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/fd.h"
@@ -159,12 +160,21 @@ static int pin_folders_above(struct plan *plan, size_t index)
     return folder ? 0 : -1;
 }
 
+/* The child's own folders and devices do not come from a rule, so no rule can freeze them. */
+static bool is_always_writable(const char *path)
+{
+    struct stat st;
+
+    return is_private_place(path) || strcmp(path, "/dev/pts") == 0 ||
+           (path_is_within(path, "/dev") && stat(path, &st) == 0 && S_ISCHR(st.st_mode));
+}
+
 int policy_settle_rules(struct policy *policy, nyxbox_error *err)
 {
     struct plan *plan = &policy->plan;
 
     LIST_EACH (rule, &plan->rules)
-        if (rule->access == ACCESS_FROZEN && is_private_place(rule->path) &&
+        if (rule->access == ACCESS_FROZEN && is_always_writable(rule->path) &&
             !policy_child_can_write(policy, rule->path))
             return FAIL(err, CONFIG, 0, "--deny-write cannot freeze '%s', which is the child's own",
                         rule->path);

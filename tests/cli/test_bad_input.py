@@ -150,3 +150,8 @@ def test_messages_cannot_drive_a_terminal_or_break_json(nyxbox):
 def test_an_unknown_command_suggests_the_nearest(nyxbox):
     process = nyxbox("docter", text=True)
     assert process.returncode == 125 and "docter" in process.stderr and "doctor" in process.stderr
+
+
+@pytest.mark.parametrize("path", ["/tmp", "/dev/null", "/dev/pts"])
+def test_what_is_the_childs_own_cannot_be_frozen(nyxbox, path):
+    assert path in nyxbox.json("--deny-write", path, "true").error("config")
