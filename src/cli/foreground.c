@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "cli/report.h"
+#include "cli/result_file.h"
 
 bool is_in_background(void)
 {
@@ -37,8 +38,8 @@ int foreground_run(struct arguments *arguments, const struct attendant *attendan
     if (!sandbox ||
         nyxbox_opts_set_argv(arguments->opts, (const char *const *)arguments->operands.items) < 0)
         error_set(&error, NYXBOX_ERROR_IO, 0, "out of memory");
-    else if (result_file_open(arguments, &result_fd, &error) == 0 &&
-             apply_flag_defaults(arguments->opts, &error) == 0)
+    else if (apply_flag_defaults(arguments->opts, &error) == 0 &&
+             result_file_open(arguments, &result_fd, &error) == 0)
         run_to_end(sandbox, arguments, attendant, &outcome, &error);
     status = outcome ? report_outcome(arguments, result_fd, outcome)
                      : report_failure(arguments, result_fd, &error);

@@ -1,48 +1,16 @@
 #include "cli/report.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include "base/error.h"
 #include "base/fd.h"
 #include "cli/denials.h"
-
-int result_file_open(const struct arguments *arguments, int *ret_fd, nyxbox_error *err)
-{
-    const char *path = flag_value(arguments, "result");
-
-    *ret_fd = path ? open(path, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC, 0666) : -1;
-    return path && *ret_fd < 0 ? FAIL(err, CONFIG, errno, "cannot write the result to '%s'", path)
-                               : 0;
-}
-
-/* In the workspace, the child could have put a forgery under the name. */
-static int check_not_replaced(const char *path, int fd)
-{
-    struct stat held, named;
-
-    if (fstat(fd, &held) < 0 || !S_ISREG(held.st_mode) ||
-        (stat(path, &named) == 0 && named.st_dev == held.st_dev && named.st_ino == held.st_ino))
-        return 0;
-    say("'%s' was replaced during the run, so it does not hold the result", path);
-    return -1;
-}
-
-static int write_result(const struct arguments *arguments, int fd, char *line)
-{
-    struct stat st;
-
-    if (fstat(fd, &st) == 0 && S_ISREG(st.st_mode) && ftruncate(fd, 0) < 0)
-        say("cannot empty '%s'", flag_value(arguments, "result"));
-    return print_line(fd, line) < 0 ? -1 : check_not_replaced(flag_value(arguments, "result"), fd);
-}
+#include "cli/result_file.h"
 
 int report_failure(const struct arguments *arguments, int result_fd, const nyxbox_error *err)
 {
     int status = report_error(arguments, err);
 
     if (result_fd >= 0)
-        write_result(arguments, result_fd, nyxbox_error_to_json(err));
+        result_file_write(arguments, result_fd, nyxbox_error_to_json(err));
     return cancel_signal() ? 128 + cancel_signal() : status;
 }
 
@@ -89,7 +57,8 @@ int report_outcome(const struct arguments *arguments, int result_fd, const nyxbo
         say_what_happened(outcome);
     if (!as_json)
         say_denials(arguments, outcome);
-    if (result_fd >= 0 && write_result(arguments, result_fd, nyxbox_outcome_to_json(outcome)) < 0)
+    if (result_fd >= 0 &&
+        result_file_write(arguments, result_fd, nyxbox_outcome_to_json(outcome)) < 0)
         failed = true;
     if (nyxbox_outcome_error(outcome))
         say("%s", nyxbox_outcome_error(outcome)->message);

@@ -9,9 +9,6 @@
         "result", "FILE", "Write the result there, while the streams stay live" \
     }
 
-/* Opens the file of --result into `ret_fd`, or stores -1. It is opened before the run, so that a
- * bad name runs nothing, and the child cannot swap it for a link. */
-int result_file_open(const struct arguments *arguments, int *ret_fd, nyxbox_error *err);
 /* Prints the outcome or the error as the flags ask, and returns the exit status. */
 int report_outcome(const struct arguments *arguments, int result_fd, const nyxbox_outcome *outcome);
 int report_failure(const struct arguments *arguments, int result_fd, const nyxbox_error *err);

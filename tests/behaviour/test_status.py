@@ -104,3 +104,34 @@ def test_a_child_cannot_redirect_the_result_file(nyxbox):
     script = f"rm -f result.json; ln -s {victim} result.json && echo planted"
     assert nyxbox.run("--result", "result.json", "sh", "-c", script).stdout == b"planted\n"
     assert victim.read_text() == "untouched"
+
+
+@pytest.mark.parametrize(
+    "plant, name",
+    [
+        ("ln -s ../outside/victim r", "r"),
+        ("ln -s ../outside/absent r", "r"),
+        ("ln -s ../outside r", "r/victim"),
+        ("mkfifo r", "r"),
+    ],
+    ids=["link", "dangling", "folder", "fifo"],
+)
+def test_an_earlier_child_cannot_redirect_the_result_file(nyxbox, plant, name):
+    victim = nyxbox.outside / "victim"
+    victim.write_text("untouched")
+    assert nyxbox.host(["sh", "-c", plant]).returncode == 0
+    assert "a child could have" in nyxbox.json("--result", name, "true").error("config")
+    assert (list(nyxbox.outside.iterdir()), victim.read_text()) == ([victim], "untouched")
+
+
+def test_the_result_file_may_be_the_callers_own_link(nyxbox):
+    (nyxbox.outside / "link").symlink_to("target")
+    assert nyxbox.run("--result", nyxbox.outside / "link", "true").returncode == 0
+    assert json.loads((nyxbox.outside / "target").read_text())["exit_code"] == 0
+
+
+@pytest.mark.parametrize("script", ["rm r", "rm r; echo forged >r", "rm r; ln -s other r"])
+def test_the_result_file_outlasts_its_removal(nyxbox, script):
+    assert nyxbox.run("--result", "r", "sh", "-c", f"{script}; exit 3").returncode == 3
+    assert json.loads((nyxbox.workspace / "r").read_text())["exit_code"] == 3
+    assert not (nyxbox.workspace / "other").exists()

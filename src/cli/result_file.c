@@ -1,0 +1,108 @@
+#include "cli/result_file.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/path.h"
+
+static char *make_absolute(const char *path)
+{
+    AUTO_FREE char *current = *path == '/' ? strdup("/") : getcwd(NULL, 0);
+
+    return current ? path_join(current, path) : NULL;
+}
+
+static bool lies_in(const char *place, const char *base, const char *folder)
+{
+    AUTO_FREE char *joined = path_join(base, folder),
+                   *real = joined ? realpath(joined, NULL) : NULL;
+
+    return real ? path_is_within(place, real) : errno == ENOMEM;
+}
+
+/* A snapshot's source counts too: an earlier run may have had it as its workspace. */
+static bool child_can_write(const nyxbox_opts *opts, const char *place)
+{
+    const char *workspace = opts->snapshot_from ? opts->snapshot_from : opts->workspace;
+
+    LIST_EACH (grant, &opts->allow_write)
+        if (lies_in(place, workspace, *grant))
+            return true;
+    return lies_in(place, workspace, ".");
+}
+
+/* A link would have us overwrite what it points at, and a FIFO would hold us for ever. */
+static int check_not_planted(const nyxbox_opts *opts, const char *path, nyxbox_error *err)
+{
+    AUTO_STRINGS struct strings links = { 0 };
+    AUTO_FREE char *absolute = make_absolute(path),
+                   *real = absolute ? path_resolve(absolute, &links) : NULL;
+    struct stat st;
+
+    if (!real && (!absolute || errno != ENOENT))
+        return FAIL(err, CONFIG, errno, "cannot write the result to '%s'", path);
+    for (size_t i = 0; i < links.count; i += 2)
+        if (child_can_write(opts, links.items[i]))
+            return FAIL(err, CONFIG, 0,
+                        "--result '%s' leads through '%s', a link that a child could have "
+                        "written; if you trust it, name its target",
+                        path, links.items[i]);
+    if (real && stat(real, &st) == 0 && S_ISFIFO(st.st_mode) && child_can_write(opts, real))
+        return FAIL(err, CONFIG, 0,
+                    "--result '%s' is a FIFO that a child could have made; name a file, or a FIFO "
+                    "outside the workspace",
+                    path);
+    return 0;
+}
+
+int result_file_open(const struct arguments *arguments, int *ret_fd, nyxbox_error *err)
+{
+    const char *path = flag_value(arguments, "result");
+
+    *ret_fd = -1;
+    if (!path)
+        return 0;
+    if (check_not_planted(arguments->opts, path, err) < 0)
+        return -1;
+    *ret_fd = open(path, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC, 0666);
+    return *ret_fd < 0 ? FAIL(err, CONFIG, errno, "cannot write the result to '%s'", path) : 0;
+}
+
+static bool still_names(const char *path, const struct stat *held)
+{
+    struct stat named;
+
+    return stat(path, &named) == 0 && named.st_dev == held->st_dev && named.st_ino == held->st_ino;
+}
+
+/* The child has removed the file, as `git clean` would, or put a forgery under its name. */
+static int open_afresh(const nyxbox_opts *opts, const char *path)
+{
+    AUTO_FREE char *parent = path_parent(path), *real = parent ? realpath(parent, NULL) : NULL;
+    nyxbox_error error;
+
+    if (!real || !child_can_write(opts, real) || check_not_planted(opts, parent, &error) < 0 ||
+        (unlink(path) < 0 && errno != ENOENT))
+        return -1;
+    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+}
+
+int result_file_write(const struct arguments *arguments, int fd, char *line)
+{
+    const char *path = flag_value(arguments, "result");
+    AUTO_FREE char *text = line;
+    AUTO_CLOSE int fresh = -1;
+    struct stat held;
+
+    if (fstat(fd, &held) < 0 || !S_ISREG(held.st_mode))
+        return print_line(fd, TAKE(text));
+    if (still_names(path, &held) && ftruncate(fd, 0) == 0)
+        return print_line(fd, TAKE(text));
+    if ((fresh = open_afresh(arguments->opts, path)) >= 0)
+        return print_line(fresh, TAKE(text));
+    say("'%s' was replaced during the run, so it does not hold the result", path);
+    return -1;
+}
