@@ -37,6 +37,25 @@ def test_memory(nyxbox, role):
     assert_ended_by(act(nyxbox, "--memory 48M", *role, UNTIL_STOPPED), "memory")
 
 
+def python(nyxbox, backend, script, *flags):
+    if backend not in ("process", "birdcage"):
+        pytest.skip("it takes the host's programs")
+    return nyxbox.json(*flags, "/usr/bin/python3", "-c", f"import os, tempfile, time\n{script}")
+
+
+def test_memory_in_a_file_that_nobody_maps(nyxbox, backend):
+    script = "f = os.memfd_create('f')\nfor _ in range(%d): os.write(f, bytes(1 << 20))\n"
+    over = python(nyxbox, backend, script % 96 + "time.sleep(20)", "--memory", "48M")
+    assert_ended_by(over, "memory")
+    shared = script % 20 + "[os.dup(f) for _ in range(4)]; time.sleep(.2); print('survived')"
+    assert_survived(python(nyxbox, backend, shared, "--memory", "48M"))
+
+
+def test_scratch_in_a_file_without_a_name(nyxbox, backend):
+    script = "f = tempfile.TemporaryFile(); f.write(bytes(16 << 20)); f.flush(); time.sleep(20)"
+    assert python(nyxbox, backend, script, "--scratch", "4M")["limit"] == "scratch"
+
+
 def test_memory_within_the_limit(nyxbox):
     result = act(nyxbox, "--memory 128M", "hold", 2, 24, A_FEW_SAMPLES)
     assert_survived(result)

@@ -41,6 +41,19 @@ static uint64_t bytes_used(struct init *init, int file_system)
     return (uint64_t)(space.f_blocks - space.f_bfree) * space.f_frsize;
 }
 
+/* No walk finds a file that is open but has lost its name, as those of tmpfile() have. */
+static uint64_t disk_usage(const struct init *init)
+{
+    uint64_t total = tree_disk_usage(init->run_dir_fd);
+    struct process_list tree = { 0 };
+
+    process_tree_list(&tree);
+    if (init->plan.run_dir)
+        total += process_tree_unlinked_bytes(&tree, init->plan.run_dir);
+    free(tree.items);
+    return total;
+}
+
 /* Returns the bytes that the scratch folders hold in memory. */
 static uint64_t look_at_scratch(struct sampler *sampler, bool is_last)
 {
@@ -57,7 +70,7 @@ static uint64_t look_at_scratch(struct sampler *sampler, bool is_last)
     if (limit == NYXBOX_NONE)
         return in_memory;
     if (init->run_dir_fd >= 0 && (is_last || now >= sampler->next_disk_look_us)) {
-        uint64_t used = tree_disk_usage(init->run_dir_fd);
+        uint64_t used = disk_usage(init);
 
         sampler->disk_bytes = used - SMALLER(used, sampler->disk_at_start);
         sampler->next_disk_look_us = next_look_us(now);
@@ -132,6 +145,12 @@ static void look_at_tree(struct sampler *sampler, uint64_t scratch, uint64_t tas
         tasks += process->threads;
     }
     memory = memory_of(&tree, scratch, ended->peak_memory_bytes);
+    /* What is mapped of such files is resident too, so the two cannot be added. */
+    if (limits->memory_bytes != NYXBOX_NONE) {
+        uint64_t in_files = scratch + process_tree_memory_file_bytes(&tree);
+
+        memory = LARGER(memory, in_files);
+    }
     seen_us = cpu_us_seen(sampler, tree);
     cpu_us = LARGER(cpu_us, seen_us);
     ended->peak_memory_bytes = LARGER(ended->peak_memory_bytes, memory);

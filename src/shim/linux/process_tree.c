@@ -1,13 +1,16 @@
 #include "shim/process_tree.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/fd.h"
+#include "base/text.h"
 
 int process_tree_adopt(void)
 {
@@ -103,6 +106,64 @@ uint64_t process_proportional_bytes(const struct process *process)
         return has_gone(errno) ? 0 : process->resident_bytes;
     line = strstr(text, "\nPss:");
     return line ? strtoull(line + strlen("\nPss:"), NULL, 10) * 1024 : 0;
+}
+
+struct open_file {
+    uint64_t inode, bytes;
+};
+
+struct open_files {
+    struct open_file *items;
+    size_t count;
+};
+
+static void add_unlinked(pid_t pid, const char *prefix, struct open_files *files)
+{
+    AUTO_CLOSEDIR DIR *descriptors = NULL;
+    const struct dirent *entry;
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "/proc/%d/fd", pid);
+    descriptors = dir_open(AT_FDCWD, path);
+    while (descriptors && (entry = dir_next(descriptors))) {
+        ssize_t size = readlinkat(dirfd(descriptors), entry->d_name, path, sizeof path - 1);
+        struct open_file *file;
+        struct stat st;
+
+        path[size > 0 ? size : 0] = '\0';
+        if (text_starts_with(path, prefix) &&
+            fstatat(dirfd(descriptors), entry->d_name, &st, 0) == 0 && st.st_nlink == 0 &&
+            (file = LIST_ADD(files)))
+            *file = (struct open_file){ st.st_ino, (uint64_t)st.st_blocks * 512 };
+    }
+}
+
+static int by_inode(const void *left, const void *right)
+{
+    const struct open_file *a = left, *b = right;
+
+    return (a->inode > b->inode) - (a->inode < b->inode);
+}
+
+uint64_t process_tree_unlinked_bytes(const struct process_list *tree, const char *prefix)
+{
+    struct open_files files = { 0 };
+    uint64_t total = 0;
+
+    LIST_EACH (process, tree)
+        add_unlinked(process->pid, prefix, &files);
+    if (files.count > 1)
+        qsort(files.items, files.count, sizeof *files.items, by_inode);
+    for (size_t i = 0; i < files.count; i++)
+        if (i == 0 || files.items[i].inode != files.items[i - 1].inode)
+            total += files.items[i].bytes;
+    free(files.items);
+    return total;
+}
+
+uint64_t process_tree_memory_file_bytes(const struct process_list *tree)
+{
+    return process_tree_unlinked_bytes(tree, "/memfd:");
 }
 
 /* Signals only our own children: until we reap one, its id cannot pass to a stranger. Their
