@@ -90,15 +90,29 @@ static int open_afresh(const nyxbox_opts *opts, const char *path)
     return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 }
 
+/* As with `--result /dev/stdout >log`. Returns the stream, or -1. */
+static int stream_into(const struct stat *file)
+{
+    struct stat st;
+
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fstat(fd, &st) == 0 && st.st_dev == file->st_dev && st.st_ino == file->st_ino)
+            return fd;
+    return -1;
+}
+
 int result_file_write(const struct arguments *arguments, int fd, char *line)
 {
     const char *path = flag_value(arguments, "result");
     AUTO_FREE char *text = line;
     AUTO_CLOSE int fresh = -1;
     struct stat held;
+    int stream;
 
     if (fstat(fd, &held) < 0 || !S_ISREG(held.st_mode))
         return print_line(fd, TAKE(text));
+    if (still_names(path, &held) && (stream = stream_into(&held)) >= 0)
+        return print_line(stream, TAKE(text));
     if (still_names(path, &held) && ftruncate(fd, 0) == 0)
         return print_line(fd, TAKE(text));
     if ((fresh = open_afresh(arguments->opts, path)) >= 0)

@@ -135,3 +135,12 @@ def test_the_result_file_outlasts_its_removal(nyxbox, script):
     assert nyxbox.run("--result", "r", "sh", "-c", f"{script}; exit 3").returncode == 3
     assert json.loads((nyxbox.workspace / "r").read_text())["exit_code"] == 3
     assert not (nyxbox.workspace / "other").exists()
+
+
+def test_a_result_sent_to_standard_output_follows_what_is_there(nyxbox):
+    log = nyxbox.outside / "log"
+    log.write_text("earlier\n")
+    with log.open("a") as stream:
+        nyxbox.run("--result", "/dev/stdout", "echo", "hi", stdout=stream)
+    earlier, output, result = log.read_text().splitlines()
+    assert (earlier, output, json.loads(result)["exit_code"]) == ("earlier", "hi", 0)
