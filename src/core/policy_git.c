@@ -62,10 +62,11 @@ static int hint_at_outside_repository(struct policy *policy, const char *git_fil
         worktrees[-10] = '\0';
     if (text_append_shell_word(&quoted, folder) < 0)
         return -1;
-    return strings_addf(&policy->hints,
-                        "this workspace's git repository lies outside it; for git to work, add "
-                        "--allow-read %s, or to commit too, --allow-write %s",
-                        quoted.data, quoted.data);
+    return strings_addf(
+        &policy->hints,
+        "this workspace's git repository lies outside it; for git to work, add "
+        "--allow-read %s, or to commit too (and so to write its hooks), --allow-write %s",
+        quoted.data, quoted.data);
 }
 
 static int guard(struct policy *policy, const char *git)
