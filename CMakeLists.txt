@@ -12,11 +12,13 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-# Each further helper program, and the installation, has a file of its own.
+# Each further helper program has a file of its own.
 file(GLOB parts CONFIGURE_DEPENDS cmake/parts/*.cmake)
 foreach(part IN LISTS parts)
   include(${part})
 endforeach()
+
+include(cmake/Install.cmake)
 
 if(NYXBOX_TESTS)
   enable_testing()

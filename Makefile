@@ -13,7 +13,7 @@ MAKEFLAGS += --no-print-directory
 compile = scripts/build.sh $(BUILD) $(JOBS) $(CMAKE_FLAGS)
 pytest = $(PYTHON) -m pytest -q -n $(JOBS) $(PYTEST_FLAGS)
 
-.PHONY: all deps demo test-programs test test-all lint bench install clean
+.PHONY: all deps demo test-programs test test-all lint bench install deb clean
 .NOTPARALLEL:
 
 all:
@@ -49,6 +49,11 @@ bench: test-programs
 
 install: all
 	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))
+
+deb: deps
+	@scripts/install-packages.sh deb
+	@$(compile)
+	cd $(BUILD) && cpack
 
 clean:
 	rm -rf $(BUILD)

@@ -68,7 +68,7 @@ foreach(source IN LISTS command_sources)
 endforeach()
 file(CONFIGURE OUTPUT generated/command_list.inc CONTENT "${command_list}")
 
-nyxbox_sources(cli_sources cli cli/batch cli/mcp)
+nyxbox_sources(cli_sources cli cli/batch cli/generate cli/mcp)
 add_executable(nyxbox ${cli_sources} ${command_sources})
 target_include_directories(nyxbox PRIVATE ${PROJECT_BINARY_DIR}/generated)
 if(NYXBOX_STATIC_DEPENDENCIES AND NOT NYXBOX_SANITIZE)

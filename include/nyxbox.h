@@ -118,6 +118,9 @@ typedef struct nyxbox_opts nyxbox_opts;
 nyxbox_opts *nyxbox_opts_new(void);
 nyxbox_opts *nyxbox_opts_copy(const nyxbox_opts *opts);
 void nyxbox_opts_free(nyxbox_opts *opts);
+/* Gives what was not set the defaults of `nyxbox run`: no timeout, toolchains, and the current
+ * folder as the workspace, which a run refuses if it is or holds the home folder. */
+int nyxbox_opts_use_command_defaults(nyxbox_opts *opts);
 /* Reads one JSON object of options over the defaults. An unknown or repeated key is an error. */
 int nyxbox_opts_from_json(const char *json, size_t size, nyxbox_opts **ret, nyxbox_error *err);
 

@@ -64,6 +64,7 @@ static const struct field plan_fields[] = {
     FIELD(NUMBER, struct plan, timeout_ms),
     FIELD(NUMBER, struct plan, max_output_bytes),
     FIELD(NUMBER, struct plan, max_capture_bytes),
+    FIELD(NUMBER, struct plan, tail_bytes),
     FIELD(STRINGS, struct plan, capture_files),
     FIELD_OF(RECORD, struct plan, limits, &limits_schema),
     FIELD(TEXT, struct plan, cgroup_parent),

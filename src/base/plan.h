@@ -96,6 +96,7 @@ struct plan {
     bool merge_outputs; /* stderr is the same pipe as stdout */
     struct terminal_size terminal; /* zero for none */
     uint64_t timeout_ms, max_output_bytes, max_capture_bytes;
+    uint32_t tail_bytes; /* also keep this much of the end of each stream */
     struct strings capture_files;
 
     struct limits limits;

@@ -56,6 +56,7 @@ const struct schema ended_schema = SCHEMA(struct ended, ended_fields);
 
 static const struct field head_fields[] = {
     FIELD(BUFFER, struct head, kept),
+    FIELD(BUFFER, struct head, tail),
     FIELD(NUMBER, struct head, total),
 };
 static const struct schema head_schema = SCHEMA(struct head, head_fields);

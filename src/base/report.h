@@ -69,6 +69,7 @@ enum accounting { ACCOUNTING_RUSAGE, ACCOUNTING_SAMPLED, ACCOUNTING_CGROUP };
 /* The head of a stream or a file, and how long the whole was. */
 struct head {
     struct buffer kept;
+    struct buffer tail; /* the last bytes, if the plan asked; they may overlap `kept` */
     uint64_t total;
 };
 

@@ -121,12 +121,5 @@ const char *flag_value(const struct arguments *arguments, const char *name)
 
 int apply_flag_defaults(nyxbox_opts *opts, nyxbox_error *err)
 {
-    if (!opts_is_given(opts, "timeout_ms"))
-        opts->timeout_ms = NYXBOX_NONE;
-    if (!opts_is_given(opts, "toolchains"))
-        opts->toolchains = true;
-    if (opts->workspace)
-        return 0;
-    opts->workspace_is_default = true;
-    return (opts->workspace = strdup(".")) ? 0 : FAIL_MEMORY(err);
+    return nyxbox_opts_use_command_defaults(opts) < 0 ? FAIL_MEMORY(err) : 0;
 }

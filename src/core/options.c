@@ -1,4 +1,6 @@
 /* The life of nyxbox_opts, and its setters. */
+#include <string.h>
+
 #include "base/error.h"
 #include "core/option_values.h"
 
@@ -40,6 +42,7 @@ static const struct field fields[] = {
     FIELD(TEXT, nyxbox_opts, services),
     FIELD(TEXT, nyxbox_opts, workspace_place),
     FIELD(TEXT, nyxbox_opts, resume),
+    FIELD(NUMBER, nyxbox_opts, tail_bytes),
     FIELD(NUMBER, nyxbox_opts, lane),
     FIELD(NUMBER, nyxbox_opts, backend),
     FIELD(NUMBER, nyxbox_opts, stream_fds[0]),
@@ -79,6 +82,18 @@ void nyxbox_opts_free(nyxbox_opts *opts)
     if (opts)
         record_free(&schema, opts);
     free(opts);
+}
+
+int nyxbox_opts_use_command_defaults(nyxbox_opts *opts)
+{
+    if (!opts_is_given(opts, "timeout_ms"))
+        opts->timeout_ms = NYXBOX_NONE;
+    if (!opts_is_given(opts, "toolchains"))
+        opts->toolchains = true;
+    if (opts->workspace)
+        return 0;
+    opts->workspace_is_default = true;
+    return (opts->workspace = strdup(".")) ? 0 : -1;
 }
 
 static int invalid(void)

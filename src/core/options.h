@@ -30,6 +30,7 @@ struct nyxbox_opts {
     char *workspace_place; /* set only by the microVM runners; see struct request */
     bool explain, changes, keep;
     char *resume;
+    uint32_t tail_bytes;
     int stream_fds[3];
     struct terminal_size terminal;
 };

@@ -8,7 +8,6 @@ void nyxbox_outcome_free(nyxbox_outcome *outcome)
 {
     if (!outcome)
         return;
-    free(outcome->backend_reason);
     record_free(&report_schema, &outcome->report);
     free(outcome);
 }

@@ -7,7 +7,7 @@
 
 struct nyxbox_outcome {
     nyxbox_backend backend;
-    char *backend_reason;
+    char backend_reason[sizeof((nyxbox_selection){ 0 }.reason)];
     bool lists_changes, lists_denials;
     struct report report;
 };

@@ -49,6 +49,7 @@ static int policy_streams(struct policy *policy, nyxbox_error *err)
     plan->live[NYXBOX_STDERR] &= !plan->merge_outputs;
     plan->terminal = opts->terminal;
     plan->max_output_bytes = opts->max_output_bytes;
+    plan->tail_bytes = opts->tail_bytes;
     plan->max_capture_bytes = opts->max_capture_bytes;
     if (opts->input.size > 0 && buffer_append(&plan->input, opts->input.data, opts->input.size) < 0)
         return FAIL_MEMORY(err);

@@ -147,7 +147,7 @@ static int launch(nyxbox_sandbox *sandbox, struct policy *policy, nyxbox_error *
     nyxbox_outcome *pending = sandbox->pending = calloc(1, sizeof *pending);
 
     /* Nothing that can fail is left until after the start. */
-    if (!pending || !(pending->backend_reason = malloc(sizeof(((nyxbox_selection *)0)->reason))))
+    if (!pending)
         return FAIL_MEMORY(err);
     pending->backend = plan->backend;
     pending->lists_changes = plan->changes.list || plan->changes.keep;
@@ -291,7 +291,6 @@ int sandbox_try_empty(nyxbox_sandbox *sandbox, nyxbox_opts *opts, nyxbox_backend
         return -1;
     if (attempt(backend, &request, &why_not) != RUNG_TAKEN)
         return end_start(sandbox, error_pass(err, &why_not));
-    sandbox->pending->backend_reason[0] = '\0';
     return end_start(sandbox, 0);
 }
 

@@ -70,10 +70,10 @@ void job_dismiss(nyxbox_answer *job)
     /* A run gets the same kind of answer whether or not the kill beat its start. */
     if (job->verify) {
         error_set(&job->error, NYXBOX_ERROR_STATE, 0, "the request was %s", reason);
-    } else if (!(outcome = calloc(1, sizeof *outcome)) ||
-               !(outcome->backend_reason = strdup(reason))) {
+    } else if (!(outcome = calloc(1, sizeof *outcome))) {
         error_set(&job->error, NYXBOX_ERROR_IO, 0, "out of memory");
     } else {
+        memcpy(outcome->backend_reason, reason, sizeof reason);
         outcome->report = (struct report){
             .status = NYXBOX_STATUS_KILLED,
             .exit_code = -1,

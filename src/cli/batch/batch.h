@@ -15,7 +15,7 @@ struct batch {
     nyxbox_error failure; /* of the reader */
 };
 
-/* reader.c: a thread's work. After the input it stays to serve signals, until the writer is done.
+/* reader.c: a thread's work, on a batch. After the input it stays to serve signals.
  */
 void *batch_read(void *argument); /* a struct batch */
 /* request.c: gives the line an entry, and an answer now or later. Fails only for lack of memory. */

@@ -11,6 +11,17 @@
 
 enum { CHUNK = 64 << 10 };
 
+static void keep_tail(struct buffer *tail, size_t most, const char *data, size_t size)
+{
+    size_t taken = SMALLER(size, most);
+
+    if (taken == 0)
+        return;
+    buffer_consume(tail, tail->size - SMALLER(tail->size, most - taken));
+    if (buffer_append(tail, data + size - taken, taken) < 0)
+        buffer_resize(tail, 0);
+}
+
 /* Counts the bytes, and keeps those that fit the cap. False once the run no longer listens. */
 static bool record(struct output *output, const char *data, size_t size, bool is_writing)
 {
@@ -26,6 +37,7 @@ static bool record(struct output *output, const char *data, size_t size, bool is
         /* If memory runs out the head ends there, and shows as truncated. */
         if (head->kept.size == head->total && room > 0 && size > 0)
             buffer_append(&head->kept, data, (size_t)SMALLER(room, size));
+        keep_tail(&head->tail, streams->run->plan.tail_bytes, data, size);
         head->total += size;
         output->is_writing = is_writing;
         streams->last_heard_us = clock_now_us();

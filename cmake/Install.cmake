@@ -1,0 +1,52 @@
+# What `make install` and `make deb` hold. Nothing installed names its prefix, so it can be moved.
+
+set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where the libraries go, relative to the prefix")
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+# The library looks for its helpers in exactly this folder; see src/base/helper.c.
+foreach(helper nyxbox-shim nyxbox-init nyxbox-resolve nyxbox-gateway ${NYXBOX_RUNNERS})
+  if(TARGET ${helper})
+    install(TARGETS ${helper} DESTINATION libexec/nyxbox)
+  endif()
+endforeach()
+install(TARGETS nyxbox DESTINATION bin)
+install(TARGETS nyxbox_shared nyxbox_static DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(FILES include/nyxbox.h DESTINATION include)
+
+file(RELATIVE_PATH prefix_from_libdir /prefix/${CMAKE_INSTALL_LIBDIR} /prefix)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+configure_file(packaging/nyxbox.pc.in ${generated}/nyxbox.pc @ONLY)
+configure_file(packaging/nyxbox-config.cmake.in ${generated}/nyxbox-config.cmake @ONLY)
+write_basic_package_version_file(${generated}/nyxbox-config-version.cmake
+  COMPATIBILITY AnyNewerVersion)
+install(FILES ${generated}/nyxbox.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+install(FILES ${generated}/nyxbox-config.cmake ${generated}/nyxbox-config-version.cmake
+  DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/nyxbox)
+
+# The command writes these itself, so a cross build goes without.
+function(nyxbox_install_generated kind name destination)
+  add_custom_command(OUTPUT ${generated}/${name} DEPENDS nyxbox
+    COMMAND nyxbox generate ${kind} > ${generated}/${name})
+  add_custom_target(generated_${kind} ALL DEPENDS ${generated}/${name})
+  install(FILES ${generated}/${name} DESTINATION ${destination})
+endfunction()
+if(NOT CMAKE_CROSSCOMPILING AND NOT NYXBOX_SANITIZE)
+  nyxbox_install_generated(man nyxbox.1 share/man/man1)
+  nyxbox_install_generated(bash nyxbox.bash share/bash-completion/completions)
+  nyxbox_install_generated(zsh _nyxbox share/zsh/site-functions)
+  nyxbox_install_generated(fish nyxbox.fish share/fish/vendor_completions.d)
+endif()
+install(FILES packaging/man/libnyxbox.3 DESTINATION share/man/man3)
+install(FILES packaging/man/nyxbox.7 DESTINATION share/man/man7)
+install(DIRECTORY docs/ packaging/apparmor DESTINATION share/doc/nyxbox)
+install(FILES LICENSE DESTINATION share/doc/nyxbox RENAME copyright)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The nyxbox authors")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Run an untrusted command in the host's strongest sandbox")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_STRIP_FILES ON)
+include(CPack)

@@ -1,0 +1,37 @@
+"""Run an untrusted command in the strongest sandbox that the host offers.
+
+>>> nyxbox.run(["make", "test"], snapshot=True, timeout=60).stdout
+"""
+
+from ._calls import chain, chain_async, doctor, run, run_async, verify, verify_async
+from ._errors import (
+    BackendUnavailableError,
+    ConfigError,
+    Error,
+    InputOutputError,
+    SpawnError,
+    StateError,
+    WorkspaceError,
+)
+from ._pool import Pool
+from ._results import Result, Verification
+
+__all__ = [
+    "BackendUnavailableError",
+    "ConfigError",
+    "Error",
+    "InputOutputError",
+    "Pool",
+    "Result",
+    "SpawnError",
+    "StateError",
+    "Verification",
+    "WorkspaceError",
+    "chain",
+    "chain_async",
+    "doctor",
+    "run",
+    "run_async",
+    "verify",
+    "verify_async",
+]

@@ -1,0 +1,128 @@
+"""One run or verification at a time. The library blocks on a thread of its own, so that the caller
+can be interrupted, and is cancelled through a pipe."""
+
+import asyncio
+import contextlib
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from typing import Any, TypeVar
+
+from ._native import call, checked, made, owned, take_json
+from ._requests import Finding, Word, run_options, verify_options
+from ._results import Result, Verification
+
+T = TypeVar("T")
+Work = Callable[[int], T]
+
+
+@contextlib.contextmanager
+def started(work: Work[T]) -> Iterator[tuple["Future[T]", Callable[[], object]]]:
+    """Gives the future of `work(cancel_fd)`, and a way to cancel it."""
+    cancel_fd, trigger = os.pipe()
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def serve() -> None:
+        try:
+            future.set_result(work(cancel_fd))
+        except BaseException as error:
+            future.set_exception(error)
+
+    future.add_done_callback(lambda _: os.close(cancel_fd))
+
+    def cancel() -> None:
+        with contextlib.suppress(BrokenPipeError):
+            os.write(trigger, b"x")
+
+    try:
+        threading.Thread(target=serve, name="nyxbox", daemon=True).start()
+        yield future, cancel
+    finally:
+        os.close(trigger)
+
+
+def blocking(work: Work[T]) -> T:
+    with started(work) as (future, cancel):
+        try:
+            return future.result()
+        finally:
+            if not future.done():
+                cancel()
+                wait([future])
+
+
+async def awaiting(work: Work[T]) -> T:
+    with started(work) as (future, cancel):
+        ended = asyncio.wrap_future(future)
+        try:
+            return await asyncio.shield(ended)
+        except asyncio.CancelledError:
+            cancel()
+            await asyncio.gather(ended, return_exceptions=True)
+            raise
+
+
+def running(args: Sequence[Word], check: bool, options: dict[str, Any]) -> Work[Result]:
+    def work(cancel_fd: int) -> Result:
+        with run_options(args, options) as opts, owned("sandbox", call("sandbox_new")) as sandbox:
+            call("sandbox_set_cancel_fd", sandbox, cancel_fd)
+            checked("run", sandbox, opts)
+            with owned("outcome", made("wait", sandbox)) as outcome:
+                result = Result.of(args, take_json(call("outcome_to_json", outcome)))
+        if check:
+            result.check_returncode()
+        return result
+
+    return work
+
+
+def verifying(kind: str, finding: Finding, options: dict[str, Any]) -> Work[Verification]:
+    def work(cancel_fd: int) -> Verification:
+        with verify_options(finding, options) as (text, opts):
+            call("verify_opts_set_cancel_fd", opts, cancel_fd)
+            with owned("verification", made(kind, text, len(text), opts)) as verification:
+                return Verification.of(take_json(call("verification_to_json", verification)))
+
+    return work
+
+
+def run(args: Sequence[Word], *, check: bool = False, **options: Any) -> Result:
+    """Runs a command confined, in the current folder, and captures its output.
+
+    `input`, `env`, `cwd`, `timeout` (seconds) and `check` are as for subprocess.run, except that no
+    variable is inherited, and that a timeout raises only with `check`. `files` maps paths to
+    contents. Any other keyword is a JSON key of a run, such as `snapshot` or `allow_read`.
+    KeyboardInterrupt kills the child.
+    """
+    return blocking(running(args, check, options))
+
+
+async def run_async(args: Sequence[Word], *, check: bool = False, **options: Any) -> Result:
+    """As `run`. Cancelling it kills the child, and waits until it is gone."""
+    return await awaiting(running(args, check, options))
+
+
+def verify(finding: Finding, **options: Any) -> Verification:
+    """Checks a finding: a mapping, or the path of its file. The keywords are the operator's options
+    of a run, and `trust_file`."""
+    return blocking(verifying("verify", finding, options))
+
+
+async def verify_async(finding: Finding, **options: Any) -> Verification:
+    return await awaiting(verifying("verify", finding, options))
+
+
+def chain(steps: Finding, **options: Any) -> Verification:
+    """As `verify`, for a chain."""
+    return blocking(verifying("chain", steps, options))
+
+
+async def chain_async(steps: Finding, **options: Any) -> Verification:
+    return await awaiting(verifying("chain", steps, options))
+
+
+def doctor() -> dict[str, Any]:
+    """What `nyxbox doctor --json` prints."""
+    return take_json(made("doctor", 0))

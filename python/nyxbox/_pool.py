@@ -1,0 +1,118 @@
+"""The library's pool, with futures."""
+
+import functools
+import itertools
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from typing import Any, Optional, TypeVar
+
+from ._errors import StateError
+from ._native import call, checked, made, owned, take_json
+from ._requests import Finding, Word, run_options, verify_options
+from ._results import Result, Verification
+
+T = TypeVar("T")
+Reader = Callable[[dict[str, Any]], T]
+EVERY_TAG = 2**64 - 1
+
+
+class Pool:
+    """Runs many requests within the lanes' caps, on sandboxes that are prepared ahead.
+
+    Cancelling a future kills its request. Leaving a `with` block waits for the rest, or kills them
+    if an exception is on its way out.
+    """
+
+    def __init__(self, fast_jobs: int = 8, chain_jobs: int = 2) -> None:
+        self._pool: Optional[int] = made("pool_new", fast_jobs, chain_jobs)
+        self._read_ahead = 4 * (fast_jobs + chain_jobs)
+        self._changed = threading.Condition()
+        self._pending: dict[int, tuple[Future[Any], Reader[Any]]] = {}
+        self._tags = itertools.count()
+        self._closing = False
+        self._collector = threading.Thread(target=self._collect, name="nyxbox-pool", daemon=True)
+        self._collector.start()
+
+    def submit(self, args: Sequence[Word], **options: Any) -> "Future[Result]":
+        """As `nyxbox.run`, without `check`."""
+        with run_options(args, options) as opts:
+            return self._queue(functools.partial(Result.of, args), "pool_run", opts)
+
+    def verify(self, finding: Finding, **options: Any) -> "Future[Verification]":
+        with verify_options(finding, options) as (text, opts):
+            return self._queue(Verification.of, "pool_verify", text, len(text), opts)
+
+    def chain(self, steps: Finding, **options: Any) -> "Future[Verification]":
+        with verify_options(steps, options) as (text, opts):
+            return self._queue(Verification.of, "pool_chain", text, len(text), opts)
+
+    def map(self, commands: Iterable[Sequence[Word]], **options: Any) -> Iterator[Result]:
+        """The results in order. It reads only a little ahead, so `commands` may be endless."""
+        window: deque[Future[Result]] = deque()
+        try:
+            for args in commands:
+                window.append(self.submit(args, **options))
+                if len(window) >= self._read_ahead:
+                    yield window.popleft().result()
+            while window:
+                yield window.popleft().result()
+        finally:
+            for future in window:
+                future.cancel()
+
+    def close(self, *, kill: bool = False) -> None:
+        """Waits for every request, or kills them, and frees the pool."""
+        with self._changed:
+            self._closing = True
+            self._changed.notify()
+        try:
+            if not kill:
+                self._collector.join()
+        finally:
+            self._kill(EVERY_TAG)
+            self._collector.join()
+
+    def __enter__(self) -> "Pool":
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        self.close(kill=kind is not None)
+
+    def _queue(self, read: Reader[T], function: str, *arguments: object) -> "Future[T]":
+        future: Future[T] = Future()
+        with self._changed:
+            if self._closing:
+                raise StateError("the pool is closed")
+            tag = next(self._tags)
+            checked(function, self._pool, *arguments, tag)
+            self._pending[tag] = future, read
+            self._changed.notify()
+        future.add_done_callback(lambda done: self._kill(tag) if done.cancelled() else None)
+        return future
+
+    def _kill(self, tag: int) -> None:
+        with self._changed:
+            if self._pool:
+                call("pool_kill", self._pool, tag)
+
+    def _collect(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._pending or self._closing)
+                if not self._pending:
+                    call("pool_free", self._pool)
+                    self._pool = None
+                    return
+            with owned("answer", call("pool_next", self._pool, True)) as answer:
+                self._settle(answer)
+
+    def _settle(self, answer: int) -> None:
+        with self._changed:
+            future, read = self._pending.pop(call("answer_tag", answer))
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(read(take_json(call("answer_to_json", answer))))
+            except Exception as error:
+                future.set_exception(error)

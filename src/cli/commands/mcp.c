@@ -1,0 +1,84 @@
+/* nyxbox mcp: the sandbox as tools for a model. */
+#include <signal.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "cli/cli.h"
+#include "cli/mcp/server.h"
+#include "core/policy.h"
+
+enum {
+    DEFAULT_TIMEOUT_MS = 5 * 60 * 1000,
+    DEFAULT_SHOWN = 16 << 10,
+    LEAST_SHOWN = 1024,
+    MOST_SHOWN = 16 << 20
+};
+
+/* Fixes the workspace now: later, a child could have made its name lead somewhere else. It also
+ * finds a bad flag while the operator is still looking. */
+static int settle_ceiling(nyxbox_opts *opts, nyxbox_error *err)
+{
+    CLEANUP(policy_free) struct policy policy = { 0 };
+
+    if (!opts_is_given(opts, "timeout_ms"))
+        nyxbox_opts_set_timeout_ms(opts, DEFAULT_TIMEOUT_MS);
+    if (apply_flag_defaults(opts, err) < 0 ||
+        policy_build(&policy, opts, NYXBOX_BACKEND_BIRDCAGE, err) < 0)
+        return -1;
+    opts->snapshot = policy.plan.snapshot != NYXBOX_SNAPSHOT_NONE;
+    free(TAKE(opts->snapshot_from));
+    return nyxbox_opts_set_workspace(opts, policy.plan.workspace) < 0 ? FAIL_MEMORY(err) : 0;
+}
+
+static int serve(struct server *server, const struct arguments *arguments, nyxbox_error *err)
+{
+    const char *shown = flag_value(arguments, "max-shown");
+    uint64_t shown_bytes = DEFAULT_SHOWN;
+    int cancel_fd = cancel_signals_catch();
+
+    if (arguments->operands.count > 0)
+        return FAIL(err, CONFIG, 0, "mcp takes no operand, but was given '%s'",
+                    arguments->operands.items[0]);
+    if (cancel_fd < 0)
+        return FAIL(err, IO, errno, "cannot catch signals");
+    if (shown && parse_size(shown, "--max-shown", &shown_bytes, err) < 0)
+        return -1;
+    if (shown_bytes < LEAST_SHOWN || shown_bytes > MOST_SHOWN)
+        return FAIL(err, CONFIG, 0, "--max-shown must be from 1K to 16M");
+    server->shown_bytes = (size_t)shown_bytes;
+    if (settle_ceiling(arguments->opts, err) < 0 || nyxbox_pool_new(0, 0, &server->pool, err) < 0)
+        return -1;
+    return server_serve(server, cancel_fd, err);
+}
+
+static int run(struct arguments *arguments)
+{
+    struct server server = { .ceiling = arguments->opts };
+    nyxbox_error error;
+    int status;
+
+    signal(SIGPIPE, SIG_IGN);
+    status = serve(&server, arguments, &error) < 0 ? report_error(arguments, &error) : 0;
+    nyxbox_pool_free(server.pool);
+    LIST_EACH (call, &server.calls)
+        json_decref(call->id);
+    free(server.calls.items);
+    return cancel_signal() ? 128 + cancel_signal() : status;
+}
+
+static const struct flag flags[] = {
+    { "max-shown", "SIZE", "How much of each long text a model is shown (default: 16K)" },
+    { 0 },
+};
+
+const struct command command_mcp = {
+    .name = "mcp",
+    .usage = "[OPTIONS]",
+    .summary = "Serve the Model Context Protocol on standard input and output",
+    .description = "Offers a model tools to run a command, verify a finding and read a change set. "
+                   "The options are the ceiling: no tool argument can widen a grant, move the "
+                   "workspace, raise a limit or choose a backend. The timeout defaults to 5m.",
+    .flags = flags,
+    .takes_run_options = true,
+    .run = run,
+};

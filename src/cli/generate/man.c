@@ -1,0 +1,60 @@
+#include "cli/generate/generate.h"
+
+/* The leading mark keeps a line that begins with a dot or a quote from being a request. */
+static void print_line_of_text(const char *text)
+{
+    fputs("\\&", stdout);
+    for (; *text; text++) {
+        if (*text == '\n')
+            fputs("\n.br\n\\&", stdout);
+        else
+            printf("%s%c", *text == '-' || *text == '\\' ? "\\" : "", *text);
+    }
+    putchar('\n');
+}
+
+static void print_flag(const char *name, const char *argument, const char *help,
+                       const char *const *choices)
+{
+    fputs(".TP\n\\fB\\-\\-", stdout);
+    print_escaped(name, "-");
+    printf("\\fR \\fI%s\\fR\n", argument ? argument : "");
+    print_line_of_text(help);
+    if (choices) {
+        fputs("(one of:", stdout);
+        print_words(choices);
+        puts(")");
+    }
+}
+
+static void print_command(const struct command *command)
+{
+    printf(".SS nyxbox %s\n", command->name);
+    print_line_of_text(command->usage);
+    puts(".PP");
+    print_line_of_text(command->description ? command->description : command->summary);
+    if (command->takes_run_options)
+        puts(".PP\nIt takes the options of a run, below.");
+    for (const struct flag *flag = command->flags; flag && flag->name; flag++)
+        print_flag(flag->name, flag->argument, flag->help, NULL);
+}
+
+void generate_man(void)
+{
+    puts(".TH NYXBOX 1 \"\" \"nyxbox " NYXBOX_VERSION "\"\n"
+         ".SH NAME\nnyxbox \\- run an untrusted command in the strongest sandbox that the host "
+         "offers\n"
+         ".SH SYNOPSIS\n.B nyxbox\n.I COMMAND\n.RI [ ARGUMENT ...]\n.SH COMMANDS");
+    for (const struct command *const *command = commands; *command; command++)
+        print_command(*command);
+    puts(".SH OPTIONS OF A RUN");
+    for (const struct option *option = option_table; option < option_table + option_count;
+         option++) {
+        if (option->section)
+            printf(".SS %s\n", option->section);
+        if (option->flag)
+            print_flag(option->flag, option->argument, option->help, option->choices);
+    }
+    puts(".SH SEE ALSO\n.BR libnyxbox (3),\n.BR nyxbox (7),\nand the manual in\n.IR "
+         "share/doc/nyxbox .");
+}

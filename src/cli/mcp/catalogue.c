@@ -1,0 +1,84 @@
+/* How the tools are described to a model. */
+#include "cli/mcp/server.h"
+#include "core/json_io.h"
+#include "core/options.h"
+
+static json_t *typed(const char *type, const char *description)
+{
+    return json_pack("{ssss}", "type", type, "description", description);
+}
+
+static json_t *strings(const char *description)
+{
+    return json_pack("{sss{ss}ss}", "type", "array", "items", "type", "string", "description",
+                     description);
+}
+
+/* Takes `properties`. `required` may be NULL. */
+static json_t *tool(const char *name, const char *description, json_t *properties,
+                    const char *required)
+{
+    return json_pack("{sssos{sssos[s*]sb}}", "name", name, "description", json_lossy(description),
+                     "inputSchema", "type", "object", "properties", properties, "required",
+                     required, "additionalProperties", false);
+}
+
+static const char *fate_of_writes(const nyxbox_opts *ceiling)
+{
+    if (ceiling->keep)
+        return "Its writes do not reach the real folder: they are kept as the result's change_set. "
+               "Pass "
+               "that as `resume` to build on them.";
+    return ceiling->snapshot || ceiling->changes ? "Its writes are dropped when it ends."
+                                                 : "Its writes there are real.";
+}
+
+static json_t *run_tool(const nyxbox_opts *ceiling)
+{
+    AUTO_FREE char *description = text_printf("Run a command in a sandbox, in the workspace %s. %s "
+                                              "Other files and the network are out of "
+                                              "reach unless the operator granted them. Nothing "
+                                              "keeps running after the command ends. Long "
+                                              "output is cut to its head and tail.",
+                                              ceiling->workspace, fate_of_writes(ceiling));
+    /* clang-format off */
+    json_t *properties = json_pack("{sosososososososososo}",
+        "command", typed("string", "A shell command line. Give this or argv."),
+        "argv", strings("A program and its arguments, run without a shell"),
+        "cwd", typed("string", "Where to start, relative to the workspace"),
+        "env", json_pack("{sss{ss}}", "type", "object", "additionalProperties", "type", "string"),
+        "stdin", typed("string", "The command's standard input"),
+        "timeout_ms", typed("integer", "A deadline shorter than the operator's"),
+        "capture_files", strings("Files of the workspace to return after the run"),
+        "snapshot", typed("boolean", "Work on a throw-away view of the workspace"),
+        "resume", typed("string", "Start from this change_set of an earlier run"),
+        "explain", typed("boolean", "List what the sandbox denied"));
+    /* clang-format on */
+
+    return tool("run", description, properties, NULL);
+}
+
+static json_t *verify_tool(void)
+{
+    static const char finding[] =
+        "For example {\"finding_id\": \"sqli-1\", \"spec\": {\"lang\": \"python\", \"setup\": "
+        "[\"import shop\"], "
+        "\"invoke\": \"print(shop.find(@PAYLOAD.decode()))\"}, \"vuln_payload\": \"' OR '1'='1\", "
+        "\"benign_payload\": \"alice\", \"oracle\": {\"kind\": \"OutputContains\", \"marker\": "
+        "\"bob-only\"}}. "
+        "lang is python, sh, bash or node; @PAYLOAD stands for the payload's bytes. The other "
+        "oracles are "
+        "OutputMatches {pattern}, SinkProbe {sentinel_path}, Crash and Timeout.";
+
+    return tool("verify",
+                "Check a claimed flaw in the workspace's code: run a payload and a benign control, "
+                "each in a "
+                "throw-away snapshot. The verdict is Confirmed, NotConfirmed, or Errored if it "
+                "could not tell.",
+                json_pack("{so}", "finding", typed("object", finding)), "finding");
+}
+
+json_t *tool_catalogue(const struct server *server)
+{
+    return json_pack("{s[oo]}", "tools", run_tool(server->ceiling), verify_tool());
+}

@@ -1,0 +1,143 @@
+/* Results, cut to suit a model: of each long text, its head and its tail. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/mcp/server.h"
+#include "core/json_io.h"
+#include "core/outcome.h"
+
+enum { MOST_ITEMS = 200 };
+
+static bool continues_character(char byte)
+{
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
+/* Cuts between characters. A NUL follows `head`, or more of its text does. */
+static json_t *joined(const char *head, size_t head_size, const char *tail, size_t tail_size,
+                      uint64_t total)
+{
+    AUTO_BUFFER struct buffer text = { 0 };
+
+    for (int i = 0; i < 3 && head_size > 0 && continues_character(head[head_size]); i++)
+        head_size--;
+    for (int i = 0; i < 3 && tail_size > 0 && continues_character(*tail); i++, tail_size--)
+        tail++;
+    if (utf8_append_lossy(&text, head, head_size) < 0 ||
+        buffer_printf(&text, "\n[... %" PRIu64 " bytes left out ...]\n",
+                      total - head_size - tail_size) < 0 ||
+        utf8_append_lossy(&text, tail, tail_size) < 0)
+        return NULL;
+    return json_stringn(text.data, text.size);
+}
+
+static int shorten(json_t *value, size_t most);
+
+static int shorten_object(json_t *object, size_t most)
+{
+    const char *key;
+    json_t *member;
+    void *next;
+    int r = 0;
+
+    /* A model has no use for the exact form of bytes that are not text. */
+    json_object_foreach_safe (object, next, key, member) {
+        if (strlen(key) > 7 && strcmp(key + strlen(key) - 7, "_base64") == 0 &&
+            json_is_string(member))
+            json_object_del(object, key);
+        else
+            r |= shorten(member, most);
+    }
+    return r;
+}
+
+static int shorten_array(json_t *array, size_t most)
+{
+    size_t count = json_array_size(array);
+    int r = 0;
+
+    while (json_array_size(array) > MOST_ITEMS)
+        json_array_remove(array, json_array_size(array) - 1);
+    for (size_t i = 0; i < json_array_size(array); i++)
+        r |= shorten(json_array_get(array, i), most);
+    return count > MOST_ITEMS ? json_array_append_new(
+                                    array, json_sprintf("[... %zu more ...]", count - MOST_ITEMS))
+                              : r;
+}
+
+static int shorten(json_t *value, size_t most)
+{
+    const char *text = json_string_value(value);
+    size_t size = json_string_length(value);
+    AUTO_JSON json_t *cut = NULL;
+
+    if (json_is_object(value))
+        return shorten_object(value, most);
+    if (json_is_array(value))
+        return shorten_array(value, most);
+    if (size <= most)
+        return 0;
+    cut = joined(text, most / 2, text + size - most / 2, most / 2, size);
+    return cut ? json_string_setn(value, json_string_value(cut), json_string_length(cut)) : -1;
+}
+
+/* The text is for clients that do not read structured content. */
+static json_t *wrap(json_t *structured, bool is_error)
+{
+    AUTO_FREE char *text = json_write(structured);
+
+    return json_pack("{s[{ssss}]sosb}", "content", "type", "text", "text", text,
+                     "structuredContent", structured, "isError", is_error);
+}
+
+json_t *result_of_object(const struct server *server, json_t *structured, bool is_error)
+{
+    if (shorten(structured, server->shown_bytes) < 0)
+        json_decref(TAKE(structured));
+    return wrap(structured, is_error);
+}
+
+json_t *result_of_error(const nyxbox_error *error)
+{
+    return wrap(json_pack("{so}", "error", error_to_object(error)), true);
+}
+
+/* The result holds only a stream's head, but the supervisor also kept its true end. */
+static int show_both_ends(json_t *result, const char *key, const char *truncated_key,
+                          const struct head *stream, size_t most)
+{
+    size_t head_size = SMALLER(stream->kept.size, most / 2);
+    size_t tail_size = (size_t)SMALLER(stream->tail.size, stream->total - head_size);
+
+    if (stream->total <= most && stream->total == stream->kept.size)
+        return 0;
+    return json_object_set_new(result, truncated_key, json_true()) |
+           json_object_set_new(result, key,
+                               joined(buffer_text(&stream->kept), head_size,
+                                      buffer_text(&stream->tail) + stream->tail.size - tail_size,
+                                      tail_size, stream->total));
+}
+
+json_t *result_of_answer(const struct server *server, const nyxbox_answer *answer)
+{
+    const nyxbox_outcome *outcome = nyxbox_answer_outcome(answer);
+    AUTO_JSON json_t *result = NULL;
+    AUTO_FREE char *text = NULL;
+
+    if (nyxbox_answer_error(answer))
+        return result_of_error(nyxbox_answer_error(answer));
+    if (!outcome) {
+        if (!(text = nyxbox_answer_to_json(answer)) ||
+            json_read(text, strlen(text), &result, NULL) < 0)
+            return NULL;
+        return result_of_object(server, TAKE(result), false);
+    }
+    if (!(result = outcome_to_object(outcome)) || shorten(result, server->shown_bytes) < 0 ||
+        show_both_ends(result, "stdout", "stdout_truncated", &outcome->report.output[0],
+                       server->shown_bytes) < 0 ||
+        show_both_ends(result, "stderr", "stderr_truncated", &outcome->report.output[1],
+                       server->shown_bytes) < 0)
+        return NULL;
+    return wrap(TAKE(result), nyxbox_outcome_error(outcome) != NULL);
+}

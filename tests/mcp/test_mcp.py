@@ -1,0 +1,133 @@
+"""nyxbox mcp, spoken to directly."""
+
+import itertools
+import json
+import subprocess
+
+import pytest
+
+from support import wait_until
+from support.processes import marked_processes
+
+
+class Client:
+    def __init__(self, nyxbox, *flags):
+        self.process = nyxbox.start("mcp", *flags, stdin=subprocess.PIPE)
+        self.ids = itertools.count(1)
+
+    def write(self, line):
+        self.process.stdin.write(line.encode() + b"\n")
+        self.process.stdin.flush()
+
+    def send(self, method, params, **more):
+        self.write(json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **more}))
+
+    def read(self):
+        return json.loads(self.process.stdout.readline())
+
+    def ask(self, method, **params):
+        asked = next(self.ids)
+        self.send(method, params, id=asked)
+        response = self.read()
+        assert response["id"] == asked
+        return response
+
+    def tool(self, name, **arguments):
+        result = self.ask("tools/call", name=name, arguments=arguments)["result"]
+        assert json.loads(result["content"][0]["text"]) == result["structuredContent"]
+        assert result["isError"] == ("error" in result["structuredContent"])
+        return result["structuredContent"]
+
+
+def test_the_protocol(nyxbox):
+    client = Client(nyxbox)
+    for asked, agreed in [("2025-03-26", "2025-03-26"), ("1999-01-01", "2025-11-25")]:
+        assert (
+            client.ask("initialize", protocolVersion=asked)["result"]["protocolVersion"] == agreed
+        )
+    client.send("notifications/initialized", {})
+    assert client.ask("ping")["result"] == {}
+    assert client.ask("resources/list")["error"]["code"] == -32601
+    assert client.ask("tools/call", name="other")["error"]["code"] == -32602
+    for line, code in [("{", -32700), ("[]", -32600)]:
+        client.write(line)
+        assert client.read()["error"]["code"] == code
+    client.process.stdin.close()
+    assert client.process.wait() == 0
+
+
+@pytest.mark.parametrize(
+    "argument",
+    [
+        {"allow_read": ["/"]},
+        {"allow_network": True},
+        {"workspace": "/"},
+        {"snapshot_from": "/"},
+        {"backend": "process"},
+        {"toolchains": True},
+        {"memory_bytes": None},
+        {"timeout_ms": 60001},
+        {"timeout_ms": None},
+        {"env": {"FIXED": "other"}},
+    ],
+    ids=str,
+)
+def test_no_argument_passes_the_ceiling(nyxbox, argument):
+    client = Client(nyxbox, "--timeout", "60s", "-e", "FIXED=1")
+    assert client.tool("run", command=": >ran", **argument)["error"]["kind"] == "config"
+    assert not (nyxbox.workspace / "ran").exists()
+    within = client.tool("run", command="echo $FIXED$FREE", timeout_ms=60000, env={"FREE": "2"})
+    assert within["stdout"] == "12\n"
+
+
+@pytest.mark.parametrize("flags", [["--snapshot"], ["--snapshot-from", "."], []])
+def test_a_snapshot_can_be_asked_for_but_not_lifted(nyxbox, flags):
+    client = Client(nyxbox, *flags)
+    assert client.tool("run", argv=["touch", "a"], snapshot=True)["exit_code"] == 0
+    assert client.tool("run", argv=["touch", "b"], snapshot=False)["exit_code"] == 0
+    assert [path.name for path in nyxbox.workspace.iterdir()] == ([] if flags else ["b"])
+
+
+def test_long_output_keeps_its_head_and_its_true_tail(nyxbox):
+    client = Client(nyxbox, "--max-shown", "2K")
+    result = client.tool("run", command="seq 1000000; printf '\\377'; echo short >&2")
+    head, left_out, tail = result["stdout"].partition(" bytes left out ...]\n")
+    assert head.startswith("1\n2\n") and tail.endswith("999999\n1000000\n\ufffd") and left_out
+    assert int(head.rsplit(" ", 1)[1]) == result["stdout_bytes"] - 2048
+    assert (result["stderr"], result["stdout_truncated"]) == ("short\n", True)
+
+
+def test_cancelling_kills_the_child_and_gets_no_response(nyxbox):
+    client = Client(nyxbox)
+    argv = ["sh", "-c", ": >started; sleep 60; :", nyxbox.mark]
+    client.send("tools/call", {"name": "run", "arguments": {"argv": argv}}, id="long")
+    wait_until((nyxbox.workspace / "started").exists, "the child has started")
+    assert client.tool("run", command="echo beside")["stdout"] == "beside\n"
+    client.send("notifications/cancelled", {"requestId": "long"})
+    wait_until(lambda: not marked_processes(nyxbox.mark), "the child is dead")
+    client.process.stdin.close()
+    assert client.process.stdout.read() == b""
+
+
+def test_verify_stays_in_the_operators_workspace(nyxbox):
+    (nyxbox.workspace / "private").mkdir()
+    (nyxbox.workspace / "private/key").write_text("top-marker")
+    (nyxbox.workspace / "open").write_text("top-marker")
+    finding = {
+        "finding_id": "f",
+        "spec": {"lang": "sh", "invoke": "cat @PAYLOAD || :"},
+        "vuln_payload": "open",
+        "benign_payload": "/dev/null",
+        "oracle": {"kind": "OutputContains", "marker": "top-marker"},
+    }
+    client = Client(nyxbox, "--deny-read", "private")
+    assert client.tool("verify", finding=finding)["verdict"] == "Confirmed"
+    hidden = {**finding, "vuln_payload": "private/key"}
+    assert client.tool("verify", finding=hidden)["verdict"] == "NotConfirmed"
+    for more in [{"workspace": "private"}, {"sandbox": {"allow_network": True}}]:
+        assert client.tool("verify", finding={**finding, **more})["error"]["kind"] == "config"
+
+
+def test_a_bad_flag_stops_the_server_at_once(nyxbox):
+    done = nyxbox("mcp", cwd=nyxbox.home, text=True)
+    assert done.returncode == 125 and "home folder" in done.stderr

@@ -1,0 +1,174 @@
+"""The Python binding, on the library of the build."""
+
+import asyncio
+import itertools
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+import nyxbox as api
+from support import wait_until
+from support.processes import marked_processes
+
+TOP = Path(__file__).parents[2]
+LIBRARY = Path(os.environ.get("NYXBOX_BUILD", TOP / "build")).resolve() / "libnyxbox.so"
+EVERY_BYTE = bytes(range(256))
+
+
+@pytest.fixture(autouse=True)
+def in_workspace(nyxbox, monkeypatch, sanitized):
+    if sanitized:
+        pytest.skip("an interpreter without the sanitizer's runtime cannot load this library")
+    monkeypatch.setenv("NYXBOX_LIBRARY", str(LIBRARY))
+    monkeypatch.chdir(nyxbox.workspace)
+
+
+def waiting(nyxbox):
+    return ["sh", "-c", ": >started; sleep 60; :", nyxbox.mark]
+
+
+def has_started():
+    return Path("started").exists()
+
+
+def test_bytes_arrive_intact():
+    word = EVERY_BYTE[1:]
+    script = 'cat; printf %s "$0$V" >&2; cp in out; exit 3'
+    result = api.run(
+        ["sh", "-c", script, word],
+        input=EVERY_BYTE,
+        env={"V": word},
+        files={"in": EVERY_BYTE},
+        capture_files=["out", "absent"],
+        snapshot=True,
+    )
+    assert (result.returncode, result.stdout, result.stderr) == (3, EVERY_BYTE, word * 2)
+    assert result.captured_files == {"out": EVERY_BYTE, "absent": None}
+    assert os.listdir() == []
+
+
+def test_the_workspace_is_the_current_folder_unless_none(nyxbox):
+    api.run(["touch", "made"], check=True)
+    assert os.listdir() == ["made"]
+    assert api.run(["ls"], workspace=None).stdout == b""
+    secret = nyxbox.outside / "secret"
+    secret.write_text("s")
+    assert api.run(["cat", secret]).returncode == 1
+    assert api.run(["cat", secret], allow_read=[secret]).stdout == b"s"
+
+
+def test_statuses_and_check():
+    assert api.run(["sh", "-c", "kill -ABRT $$"]).returncode == -signal.SIGABRT
+    assert api.run(["sleep", "60"], timeout=0.05).status == "timed_out"
+    with pytest.raises(subprocess.TimeoutExpired):
+        api.run(["sleep", "60"], timeout=0.05, check=True)
+    with pytest.raises(subprocess.CalledProcessError) as caught:
+        api.run(["sh", "-c", "echo why >&2; exit 4"], check=True)
+    assert (caught.value.returncode, caught.value.stderr) == (4, b"why\n")
+
+
+@pytest.mark.parametrize(
+    ("args", "options", "error", "cause"),
+    [
+        ([], {}, api.ConfigError, "argv"),
+        ("ls -l", {}, api.ConfigError, "list"),
+        (["a\0b"], {}, api.ConfigError, "NUL"),
+        (["true"], {"snapshots": True}, api.ConfigError, "did you mean 'snapshot'"),
+        (["no-such-command"], {}, api.SpawnError, "not found"),
+        (
+            ["true"],
+            {"snapshot_mode": "overlay", "backend": "process"},
+            api.WorkspaceError,
+            "overlay",
+        ),
+        (["true"], {"backend": "birdcage", "fallback": False}, api.BackendUnavailableError, "SHIM"),
+    ],
+)
+def test_each_kind_of_error(monkeypatch, args, options, error, cause):
+    if error is api.BackendUnavailableError:
+        monkeypatch.setenv("NYX_SANDBOX_SHIM", "/no/such/file")
+    with pytest.raises(error, match=cause):
+        api.run(args, **options)
+
+
+def test_other_threads_run_meanwhile():
+    results = []
+    script = ": >started; until [ -e go ]; do sleep .02; done"
+    thread = threading.Thread(
+        target=lambda: results.append(api.run(["sh", "-c", script], timeout=60))
+    )
+    thread.start()
+    wait_until(has_started, "the child has started")
+    Path("go").touch()
+    thread.join()
+    assert results[0].status == "exited"
+
+
+def test_ctrl_c_kills_the_child_before_it_is_raised(nyxbox):
+    program = (
+        "import nyxbox, os, signal\nsignal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "try: nyxbox.run(['sh', '-c', ': >started; sleep 60; :', os.environ['M']])\n"
+        "except KeyboardInterrupt: print('caught', flush=True); input()"
+    )
+    env = {"PYTHONPATH": str(TOP / "python"), "NYXBOX_LIBRARY": str(LIBRARY), "M": nyxbox.mark}
+    caller = nyxbox.spawn([sys.executable, "-c", program], env=env, stdin=subprocess.PIPE)
+    wait_until(has_started, "the child has started")
+    caller.send_signal(signal.SIGINT)
+    assert caller.stdout.readline() == b"caught\n"
+    assert marked_processes(nyxbox.mark) == []
+
+
+def test_cancelling_a_task_kills_the_child(nyxbox):
+    async def scenario():
+        task = asyncio.create_task(api.run_async(waiting(nyxbox)))
+        assert (await api.run_async(["echo", "beside"])).stdout == b"beside\n"
+        await asyncio.to_thread(wait_until, has_started, "the child has started")
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+        assert marked_processes(nyxbox.mark) == []
+
+    asyncio.run(scenario())
+
+
+def test_pool(nyxbox):
+    descriptors = len(os.listdir("/proc/self/fd"))
+    with api.Pool(fast_jobs=2) as pool:
+        held = pool.submit(waiting(nyxbox))
+        results = pool.map(["echo", str(i)] for i in itertools.count())
+        assert [int(next(results).stdout) for _ in range(20)] == list(range(20))
+        results.close()
+        with pytest.raises(api.SpawnError):
+            pool.submit(["no-such-command"]).result()
+        assert held.cancel()
+    assert marked_processes(nyxbox.mark) == []
+    assert len(os.listdir("/proc/self/fd")) == descriptors
+    with pytest.raises(api.StateError):
+        pool.submit(["true"])
+
+
+def test_verify_and_chain():
+    example = TOP / "examples/verify/sql-injection"
+    assert api.verify(example / "finding.json").verdict == "Confirmed"
+    mended = api.verify_async(example / "finding.json", workspace=example / "mended")
+    assert asyncio.run(mended).verdict == "NotConfirmed"
+    step = {
+        "finding_id": "f",
+        "spec": {"lang": "sh", "invoke": "eval @PAYLOAD"},
+        "payload": ": >hit",
+    }
+    steps = {
+        "chain_id": "c",
+        "members": [{**step, "repo_name": "r"}],
+        "terminal_oracle": {"kind": "SinkProbe", "sentinel_path": "hit"},
+    }
+    assert api.chain(steps, workspace=".", backend="birdcage").verdict == "Confirmed"
+    with api.Pool() as pool:
+        assert pool.verify(example / "finding.json").result().verdict == "Confirmed"
+    with pytest.raises(api.ConfigError):
+        api.verify({"finding_id": "empty"})
