@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/lines.h"
 #include "cli/cli.h"
-#include "cli/lines.h"
 #include "core/json_io.h"
 
 enum {
