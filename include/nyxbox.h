@@ -284,6 +284,27 @@ int nyxbox_doctor(nyxbox_backend only, char **ret_json, nyxbox_error *err);
 int nyxbox_snapshot(const char *source, const char *destination, nyxbox_snapshot_mode *ret_mode,
                     nyxbox_error *err);
 
+/* ---- Kept sets of changes, from a run with `keep` ---- */
+
+enum {
+    NYXBOX_APPLY_GIT_CONFIG = 1 << 0, /* also write git's hooks and configuration */
+};
+
+/* An id that names no set is a NYXBOX_ERROR_CONFIG with errnum ENOENT. */
+
+/* What `nyxbox changes list --json` prints: one set with its changes or, for NULL, all the sets. */
+int nyxbox_changes_list(const char *id, char **ret_json, nyxbox_error *err);
+/* A patch for `git apply`, which holds the child's bytes unescaped, but no NUL. `ret_note`, unless
+ * NULL, gets a sentence on what a patch cannot hold and so was left out, or NULL if nothing was. */
+int nyxbox_changes_diff(const char *id, char **ret_patch, char **ret_note, nyxbox_error *err);
+/* Writes the set into its source, after any other apply there. If one of its paths has changed
+ * there since the run began, it writes nothing and fails with NYXBOX_ERROR_STATE. Safe to repeat,
+ * which finishes one that was cut short. `ret_json`, unless NULL, gets what `nyxbox changes apply
+ * --json` prints. */
+int nyxbox_changes_apply(const char *id, unsigned flags, char **ret_json, nyxbox_error *err);
+/* Sets that were resumed from it stay whole. */
+int nyxbox_changes_discard(const char *id, nyxbox_error *err);
+
 /* ---- Images for the microVM backends ---- */
 
 typedef struct nyxbox_image_opts nyxbox_image_opts;

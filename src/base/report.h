@@ -81,6 +81,11 @@ struct captured_file {
 
 enum change_kind { CHANGE_ADDED, CHANGE_MODIFIED, CHANGE_DELETED };
 
+static inline const char *change_kind_name(enum change_kind kind)
+{
+    return kind == CHANGE_ADDED ? "added" : kind == CHANGE_MODIFIED ? "modified" : "deleted";
+}
+
 struct change {
     char *path;
     enum change_kind kind;

@@ -155,9 +155,7 @@ const char *nyxbox_outcome_change(const nyxbox_outcome *outcome, size_t index,
         return NULL;
     change = &outcome->report.changes.items[index];
     if (ret_kind)
-        *ret_kind = change->kind == CHANGE_ADDED      ? "added"
-                    : change->kind == CHANGE_MODIFIED ? "modified"
-                                                      : "deleted";
+        *ret_kind = change_kind_name(change->kind);
     return change->path;
 }
 

@@ -101,6 +101,7 @@ int policy_build(struct policy *policy, const nyxbox_opts *opts, nyxbox_backend 
         policy_streams,
         policy_limits,
 
+        policy_changes,
         policy_workspace,
         policy_paths,
         policy_git_guard,

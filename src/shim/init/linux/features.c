@@ -1,6 +1,6 @@
 #include "shim/init/linux/state.h"
 
-extern const struct init_feature feature_signal_guard, feature_folder_rename;
+extern const struct init_feature feature_signal_guard, feature_folder_rename, feature_resume;
 extern const struct init_feature feature_network;
 extern const struct init_feature feature_container, feature_observer;
 
@@ -9,6 +9,7 @@ const struct init_feature *const init_features[] = {
     &feature_signal_guard,
     &feature_network,
     &feature_folder_rename,
+    &feature_resume,
     &feature_container, /* last, since it counts the threads that the others start */
     NULL,
 };

@@ -1,0 +1,219 @@
+/* Each step leaves a path as it was, as it is to be, or in a state that check.c knows for ours. So
+ * an attempt that was cut short can be repeated. */
+#include "workspace/changes/apply.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <time.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/platform.h"
+#include "workspace/changes/place.h"
+#include "workspace/file_copy.h"
+
+struct writer {
+    const struct application *application;
+    bool is_snapshot;
+    struct timespec now;
+    char spare[32]; /* the name under which a file is made, beside its place */
+    struct copier copier;
+};
+
+struct pass {
+    int (*act)(struct writer *self, const struct set_entry *entry, const struct place *place);
+    bool only_folders;   /* which it visits even if they need no change */
+    bool children_first; /* else a folder comes before what it holds */
+};
+
+static int unlock_folder(struct writer *self, const struct set_entry *entry,
+                         const struct place *place)
+{
+    (void)self, (void)entry;
+    if (!mode_is_locked_folder(place->status.st_mode))
+        return 0;
+    return place_set_mode(place, place->status.st_mode | S_IRWXU);
+}
+
+/* Only what a rename cannot replace. A folder that has gained a file meanwhile stays. */
+static int remove_old(struct writer *self, const struct set_entry *entry, const struct place *place)
+{
+    mode_t found = place->status.st_mode, after = entry->sides[SIDE_AFTER].mode;
+
+    (void)self;
+    if (!found || (after && S_ISDIR(found) == S_ISDIR(after)))
+        return 0;
+    return unlinkat(place->parent, place->name, S_ISDIR(found) ? AT_REMOVEDIR : 0);
+}
+
+static int make_spare_file(struct writer *self, const struct set_entry *entry,
+                           const struct place *place, const struct stat *owner)
+{
+    AUTO_CLOSE int content = store_open_content(self->application->set, entry, SIDE_AFTER), fd = -1;
+    struct stat status;
+
+    if (content < 0 || fstat(content, &status) < 0)
+        return -1;
+    status.st_mode = S_IFREG | 0600;
+    status.st_uid = owner->st_uid;
+    status.st_gid = owner->st_gid;
+    /* A resumed build must find its own times; one in the source must see that this is new. */
+    if (!self->is_snapshot)
+        status.st_atim = status.st_mtim = self->now;
+    if (copier_copy_file(&self->copier, content, &status, place->parent, self->spare) < 0 ||
+        (fd = open_no_links(place->parent, self->spare, O_RDONLY | O_NONBLOCK, 0)) < 0 ||
+        fchmod(fd, entry->sides[SIDE_AFTER].mode & 01777) < 0)
+        return -1;
+    return !self->is_snapshot && place->status.st_mode ? fsync(fd) : 0;
+}
+
+static int make_spare(struct writer *self, const struct set_entry *entry, const struct place *place)
+{
+    const struct node *node = &entry->sides[SIDE_AFTER];
+    struct place spare = { .parent = place->parent, .name = self->spare };
+    struct stat owner = place->status;
+    int r;
+
+    if (!owner.st_mode && fstat(place->parent, &owner) < 0)
+        return -1;
+    if (S_ISREG(node->mode))
+        return make_spare_file(self, entry, place, &owner);
+    if (S_ISLNK(node->mode))
+        r = symlinkat(node->link_text, spare.parent, spare.name);
+    else if (S_ISDIR(node->mode))
+        r = mkdirat(spare.parent, spare.name, S_IRWXU);
+    else if ((r = mkfifoat(spare.parent, spare.name, 0600)) == 0)
+        r = place_set_mode(&spare, node->mode & 01777);
+    if (r == 0 && self->copier.keep_owners &&
+        fchownat(spare.parent, spare.name, owner.st_uid, owner.st_gid, AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == EPERM || errno == EINVAL ? 0 : -1;
+    return r;
+}
+
+static void remove_spare(const struct writer *self, int parent)
+{
+    int saved = errno;
+
+    if (unlinkat(parent, self->spare, 0) < 0 && errno != ENOENT)
+        unlinkat(parent, self->spare, AT_REMOVEDIR);
+    errno = saved;
+}
+
+static int write_new(struct writer *self, const struct set_entry *entry, const struct place *place)
+{
+    mode_t after = entry->sides[SIDE_AFTER].mode;
+
+    if (!after || (S_ISDIR(after) && S_ISDIR(place->status.st_mode)))
+        return 0;
+    if (place->parent < 0) {
+        errno = ENOTDIR;
+        return -1;
+    }
+    if (self->application->was_begun)
+        remove_spare(self, place->parent);
+    if (make_spare(self, entry, place) == 0 &&
+        renameat(place->parent, self->spare, place->parent, place->name) == 0)
+        return 0;
+    remove_spare(self, place->parent);
+    return -1;
+}
+
+static int settle_folder(struct writer *self, const struct set_entry *entry,
+                         const struct place *place)
+{
+    mode_t found = place->status.st_mode, after = entry->sides[SIDE_AFTER].mode;
+
+    (void)self;
+    if (!S_ISDIR(found) || !S_ISDIR(after) || mode_as_recorded(found) == after)
+        return 0;
+    return place_set_mode(place, (after & 01777) | (found & S_ISGID));
+}
+
+static int run_pass(struct writer *self, const struct pass *pass, nyxbox_error *err)
+{
+    const struct application *application = self->application;
+    const struct change_set *set = application->set;
+
+    for (size_t n = 0; n < set->entries.count; n++) {
+        size_t i = pass->children_first ? set->entries.count - 1 - n : n;
+        const struct set_entry *entry = &set->entries.items[i];
+        bool is_folder =
+            S_ISDIR(entry->sides[SIDE_BEFORE].mode) || S_ISDIR(entry->sides[SIDE_AFTER].mode);
+        AUTO_PLACE struct place place = NO_PLACE;
+
+        if (application->steps[i] == STEP_HELD_BACK ||
+            (pass->only_folders ? !is_folder : application->steps[i] != STEP_WRITE))
+            continue;
+        if (place_find(application->top, entry->path, &place) < 0 ||
+            pass->act(self, entry, &place) < 0)
+            return FAIL(err, IO, errno, "cannot write '%.300s'", entry->path);
+    }
+    return 0;
+}
+
+static int write_all(const struct application *application, bool is_snapshot, nyxbox_error *err)
+{
+    static const struct pass passes[] = {
+        { unlock_folder, .only_folders = true },
+        { remove_old, .children_first = true },
+        { write_new, .children_first = false },
+        { settle_folder, .only_folders = true, .children_first = true },
+    };
+    struct writer self = {
+        .application = application,
+        .is_snapshot = is_snapshot,
+        .copier = { .mode = NYXBOX_SNAPSHOT_AUTO, .keep_owners = geteuid() == 0 },
+    };
+    int r = 0;
+
+    clock_gettime(CLOCK_REALTIME, &self.now);
+    snprintf(self.spare, sizeof self.spare, ".nyxbox-%s", application->set->id);
+    for (size_t i = 0; r == 0 && i < COUNT_OF(passes); i++)
+        r = run_pass(&self, &passes[i], err);
+    buffer_free(&self.copier.scratch);
+    return r;
+}
+
+int changes_apply(struct application *application, nyxbox_error *err)
+{
+    const struct change_set *set = application->set;
+    AUTO_CLOSE int top = open_no_links(AT_FDCWD, set->source, O_RDONLY | O_DIRECTORY, 0), mark = -1;
+
+    if (top < 0)
+        return FAIL(err, STATE, errno, "cannot open '%s', the source of the set %s", set->source,
+                    set->id);
+    while (flock(top, LOCK_EX) < 0)
+        if (errno != EINTR)
+            return FAIL(err, IO, errno, "cannot lock '%s'", set->source);
+    application->top = top;
+    application->was_begun = faccessat(set->fd, SET_APPLYING, F_OK, 0) == 0;
+    if (application_check(application, err) < 0)
+        return -1;
+    if ((mark = openat(set->fd, SET_APPLYING, O_WRONLY | O_CREAT | O_CLOEXEC, 0600)) < 0)
+        return FAIL(err, IO, errno, "cannot mark the set %s as being applied", set->id);
+    if (write_all(application, false, err) < 0) {
+        error_prefix(err, "the set %s is partly applied; remove the cause and apply it again",
+                     set->id);
+        return -1;
+    }
+    unlinkat(set->fd, SET_APPLYING, 0);
+    return 0;
+}
+
+int changes_resume(const char *store, const char *id, int snapshot, nyxbox_error *err)
+{
+    AUTO_SET struct change_set set = NO_CHANGE_SET;
+    struct application application = { .set = &set, .top = snapshot };
+    bool failed = store_open(store, id, &set, err) < 0 ||
+                  application_check(&application, err) < 0 ||
+                  write_all(&application, true, err) < 0;
+
+    free(application.steps);
+    if (!failed)
+        return 0;
+    error_prefix(err, "cannot resume");
+    if (err && err->kind == NYXBOX_ERROR_IO)
+        err->kind = NYXBOX_ERROR_WORKSPACE;
+    return -1;
+}

@@ -1,0 +1,173 @@
+/* Whether a set still fits a tree, decided before anything is written. */
+#include <string.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "workspace/changes/apply.h"
+#include "workspace/changes/git_files.h"
+#include "workspace/changes/place.h"
+
+enum { MOST_NAMED = 5, LONGEST_NAMED = 120 };
+
+static enum step *step_of(const struct application *self, const struct set_entry *entry)
+{
+    return &self->steps[entry - self->set->entries.items];
+}
+
+static const struct set_entry *parent_of(const struct change_set *set, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? set_find(set, path, (size_t)(slash - path)) : NULL;
+}
+
+/* A folder must stay while it holds what is held back, and nothing can go in one that is not made.
+ */
+static void hold_back_git_files(const struct application *self)
+{
+    const struct change_set *set = self->set;
+
+    for (size_t i = set->entries.count; i-- > 0;) {
+        const struct set_entry *entry = &set->entries.items[i];
+        const struct set_entry *parent = parent_of(set, entry->path);
+
+        if (git_entry_is_guarded(entry))
+            self->steps[i] = STEP_HELD_BACK;
+        if (self->steps[i] == STEP_HELD_BACK && parent && !S_ISDIR(parent->sides[SIDE_AFTER].mode))
+            *step_of(self, parent) = STEP_HELD_BACK;
+    }
+    LIST_EACH (entry, &set->entries) {
+        const struct set_entry *parent = parent_of(set, entry->path);
+
+        if (parent && *step_of(self, parent) == STEP_HELD_BACK)
+            *step_of(self, entry) = STEP_HELD_BACK;
+    }
+}
+
+static int is_as_on_side(const struct change_set *set, const struct set_entry *entry,
+                         enum side side, const struct place *place)
+{
+    const struct node *wanted = &entry->sides[side];
+    mode_t never_written = side == SIDE_AFTER ? S_ISUID | S_ISGID : 0;
+    AUTO_NODE struct node found = { 0 };
+    AUTO_CLOSE int kept = -1, file = -1;
+
+    if (!wanted->mode)
+        return !place->status.st_mode;
+    if (place_read_node(place, &found) < 0)
+        return -1;
+    if (found.mode != (wanted->mode & ~never_written))
+        return 0;
+    if (found.link_text)
+        return strcmp(found.link_text, wanted->link_text) == 0;
+    if (!S_ISREG(found.mode))
+        return 1;
+    if ((kept = store_open_content(set, entry, side)) < 0)
+        return -1;
+    if ((file = place_open_file(place)) >= 0)
+        return files_match(entry->path, kept, file);
+    /* An earlier apply wrote a file that not even its owner may read. */
+    if (errno == EACCES && side == SIDE_AFTER && !(found.mode & S_IRUSR))
+        return lseek(kept, 0, SEEK_END) == place->status.st_size;
+    return -1;
+}
+
+static int holds_only_entries(const struct change_set *set, const struct set_entry *entry,
+                              const struct place *place)
+{
+    AUTO_CLOSEDIR DIR *listing = dir_open(place->parent, place->name);
+    const struct dirent *child;
+
+    while (listing && (child = dir_next(listing))) {
+        AUTO_FREE char *path = text_printf("%s/%s", entry->path, child->d_name);
+
+        if (!path)
+            return -1;
+        if (!set_find(set, path, strlen(path)))
+            return 0;
+    }
+    return errno ? -1 : 1;
+}
+
+/* The states that only lie between two steps of ours: a folder whose mode is still to be set, and
+ * a name between being a folder and being something else. */
+static bool is_half_way(const struct set_entry *entry, mode_t found)
+{
+    mode_t before = entry->sides[SIDE_BEFORE].mode, after = entry->sides[SIDE_AFTER].mode;
+
+    if (S_ISDIR(found))
+        return S_ISDIR(before) || S_ISDIR(after);
+    return !found && S_ISDIR(before) != S_ISDIR(after);
+}
+
+static int has_content(const struct change_set *set, const struct set_entry *entry)
+{
+    AUTO_CLOSE int fd = -1;
+
+    if (!S_ISREG(entry->sides[SIDE_AFTER].mode))
+        return 1;
+    fd = store_open_content(set, entry, SIDE_AFTER);
+    return fd < 0 ? -1 : 1;
+}
+
+/* Returns 1 if the entry fits, and 0 for a conflict. */
+static int check_entry(const struct application *self, const struct set_entry *entry)
+{
+    const struct change_set *set = self->set;
+    const struct set_entry *parent = parent_of(set, entry->path);
+    AUTO_PLACE struct place place = NO_PLACE;
+    mode_t found, after = entry->sides[SIDE_AFTER].mode;
+    int r;
+
+    if (place_find(self->top, entry->path, &place) < 0)
+        return -1;
+    found = place.status.st_mode;
+    /* The last attempt got as far as locking it, and we must see inside. */
+    if (self->was_begun && S_ISDIR(found) && (~found & (S_IRUSR | S_IXUSR)) &&
+        place_set_mode(&place, found | S_IRWXU) < 0)
+        return -1;
+    if ((r = is_as_on_side(set, entry, SIDE_AFTER, &place)) != 0) {
+        *step_of(self, entry) = STEP_NONE;
+        return r;
+    }
+    if (entry->disturbed ||
+        (place.parent < 0 && !(parent && S_ISDIR(parent->sides[SIDE_AFTER].mode))))
+        return 0;
+    if (!(self->was_begun && is_half_way(entry, found)) &&
+        (r = is_as_on_side(set, entry, SIDE_BEFORE, &place)) <= 0)
+        return r;
+    if (S_ISDIR(found) && !S_ISDIR(after) && (r = holds_only_entries(set, entry, &place)) <= 0)
+        return r;
+    return has_content(set, entry);
+}
+
+int application_check(struct application *self, nyxbox_error *err)
+{
+    const struct change_set *set = self->set;
+    AUTO_BUFFER struct buffer named = { 0 };
+    size_t conflicts = 0;
+
+    if (!(self->steps = calloc(set->entries.count + 1, sizeof *self->steps)))
+        return FAIL_MEMORY(err);
+    if (self->guards_git)
+        hold_back_git_files(self);
+    LIST_EACH (entry, &set->entries) {
+        int r = *step_of(self, entry) == STEP_HELD_BACK ? 1 : check_entry(self, entry);
+
+        if (r < 0)
+            return FAIL(err, IO, errno, "cannot compare '%.300s' with its kept copy in the set %s",
+                        entry->path, set->id);
+        if (r == 0 && ++conflicts <= MOST_NAMED &&
+            buffer_printf(&named, "%s'%.*s'", conflicts > 1 ? ", " : "", LONGEST_NAMED,
+                          entry->path) < 0)
+            return FAIL_MEMORY(err);
+    }
+    if (conflicts > MOST_NAMED &&
+        buffer_printf(&named, " and %zu more", conflicts - MOST_NAMED) < 0)
+        return FAIL_MEMORY(err);
+    if (conflicts > 0)
+        return FAIL(err, STATE, 0,
+                    "%s changed in '%s' since the run of the set %s began; nothing was written",
+                    buffer_text(&named), set->source, set->id);
+    return 0;
+}

@@ -1,0 +1,30 @@
+/* One path of a tree, reached without following any link. Failures are -1 with errno. */
+#pragma once
+
+#include "workspace/changes/set.h"
+
+struct place {
+    int parent;         /* -1 when something other than folders leads here */
+    const char *name;   /* within the path that was given */
+    struct stat status; /* zeroed when nothing is here */
+};
+
+#define NO_PLACE ((struct place){ .parent = -1 })
+
+void place_close(struct place *place);
+#define AUTO_PLACE CLEANUP(place_close)
+
+/* Whether an errno of a lookup means only that no such folder is there. */
+bool errno_means_no_folder(int errnum);
+/* What of a mode a set records: nothing of a socket or a device, and no bit that is inherited. */
+mode_t mode_as_recorded(mode_t mode);
+/* Whether it is a folder that its owner cannot both list and write. */
+bool mode_is_locked_folder(mode_t mode);
+
+int place_find(int top, const char *path, struct place *place);
+int place_read_node(const struct place *place, struct node *node);
+/* EINVAL if it is no longer a regular file. */
+int place_open_file(const struct place *place);
+int place_set_mode(const struct place *place, mode_t mode);
+/* 1 if two files hold the same, else 0. A git index that was only refreshed is the same. */
+int files_match(const char *path, int a, int b);

@@ -1,0 +1,209 @@
+"""Keeping, resuming and applying: nothing is lost, and nothing unasked is written."""
+
+import fcntl
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from change_sets import apply, changes, keep, kinds, need_git, shell, state, state_after
+from test_changes_list import SCRIPT, TREE
+
+from support import need, read_until, trees, wait_until
+
+MODES = pytest.mark.parametrize("mode", ["auto", "copy"])
+
+
+@MODES
+def test_applying_equals_running_directly(nyxbox, backend, user, mode):
+    shell(nyxbox, TREE)
+    expected = state_after(nyxbox, SCRIPT)
+    first = keep(nyxbox, SCRIPT, "--snapshot-mode", mode)
+    second = keep(nyxbox, "true", "--resume", first, "--snapshot-mode", mode)
+    assert changes(nyxbox, "list", second)["changes"] == changes(nyxbox, "list", first)["changes"]
+    apply(nyxbox, second)
+    assert state(nyxbox.workspace) == expected
+    assert {path.lstat().st_uid for path in nyxbox.workspace.iterdir()} == {user.uid}
+
+
+def test_fifty_calls_build_on_each_other(nyxbox):
+    ids = [keep(nyxbox, "echo 0 >log")]
+    for call in range(1, 50):
+        ids.append(keep(nyxbox, f"echo {call} >>log", "--resume", ids[-1]))
+    assert nyxbox.sh("cat log", "--resume", ids[2], cwd=nyxbox.outside).ok() == "0\n1\n2\n"
+    assert {kept["id"] for kept in changes(nyxbox, "list")["sets"]} == set(ids)
+    assert changes(nyxbox, "list", ids[-1])["resumed"] == ids[-2]
+    assert changes(nyxbox, "list", keep(nyxbox, "rm log", "--resume", ids[-1]))["changes"] == []
+    assert nyxbox("changes", "discard", ids[-2]).returncode == 0
+    assert "no kept set" in changes(nyxbox, "list", ids[-2]).error("config")
+    assert state(nyxbox.workspace) == {}
+    assert kinds(apply(nyxbox, ids[-1])["written"]) == {"log": "added"}
+    assert (nyxbox.workspace / "log").read_text().split() == [str(call) for call in range(50)]
+    assert apply(nyxbox, ids[-1])["written"] == []
+
+
+CONFLICTS = {
+    "edited": ("echo child >f", "echo mine >f"),
+    "mode": ("echo child >f", "chmod 600 f"),
+    "deleted": ("echo child >f", "rm f"),
+    "added": ("echo child >new", "echo mine >new"),
+    "edited-and-removed": ("rm f", "echo mine >f"),
+    "filled-folder": ("rm -r d", "echo mine >d/new"),
+    "lost-folder": (": >d/new", "rm -r d"),
+    "linked-folder": (": >d/new", "rm -r d; ln -s ../outside d"),
+}
+
+
+def assert_refused(nyxbox, kept):
+    before = trees.describe(nyxbox.workspace, with_change_time=True)
+    assert "nothing was written" in changes(nyxbox, "apply", kept).error("state")
+    assert "cannot resume" in nyxbox.sh("true", "--resume", kept).error("state")
+    assert trees.describe(nyxbox.workspace, with_change_time=True) == before
+    assert state(nyxbox.outside) == {}
+
+
+@pytest.mark.parametrize("name", CONFLICTS)
+def test_a_later_change_to_the_source_is_never_lost(nyxbox, name):
+    child, mine = CONFLICTS[name]
+    shell(nyxbox, "mkdir d; echo old | tee f >d/f")
+    kept = keep(nyxbox, f": >a; {child}")
+    shell(nyxbox, mine)
+    assert_refused(nyxbox, kept)
+
+
+def keep_while(nyxbox, child, mine, mode):
+    shell(nyxbox, "mkdir d; echo old | tee f other >d/f")
+    script = f"{child}; echo ready; read go || :"
+    flags = ["--keep", "--snapshot-mode", mode]
+    process = nyxbox.start_run(*flags, "--", "sh", "-c", script, stdin=subprocess.PIPE)
+    read_until(process.stdout, b"ready")
+    shell(nyxbox, mine)
+    return re.search(rb"kept as (\w+)", process.communicate(timeout=60)[1])[1].decode()
+
+
+@MODES
+@pytest.mark.parametrize("name", CONFLICTS)
+def test_a_change_during_the_run_is_never_lost(nyxbox, name, mode):
+    assert_refused(nyxbox, keep_while(nyxbox, *CONFLICTS[name], mode))
+
+
+@MODES
+def test_other_work_in_the_source_is_neither_listed_nor_in_the_way(nyxbox, mode):
+    kept = keep_while(nyxbox, "echo child >d/f", "echo mine | tee other >d/new; rm f", mode)
+    assert kinds(apply(nyxbox, kept)["written"]) == {"d/f": "modified"}
+    assert shell(nyxbox, "cat d/f d/new other; test ! -e f") == b"child\nmine\nmine\n"
+
+
+def test_links_and_set_id_bits_carry_no_power(nyxbox, user):
+    shell(nyxbox, "echo safe >../outside/f; ln -s ../outside out; ln ../outside/f twin")
+    script = "rm out; mkdir out; echo x | tee out/f >twin; : >id; chmod 6755 id || chmod 755 id"
+    apply(nyxbox, keep(nyxbox, script, "--backend", "process", "--allow-unconfined"))
+    assert state(nyxbox.outside) == {"f": ("-rw-r--r--", b"safe\n")}
+    assert state(nyxbox.workspace)["out/f"][1] == b"x\n"
+    assert state(nyxbox.workspace)["id"][0] == "-rwxr-xr-x"
+
+
+def test_what_steers_git_is_held_back_unless_asked(nyxbox):
+    need_git(nyxbox)
+    shell(nyxbox, "git init -q; mkdir -p .git/hooks .git/modules/m sub")
+    guarded = ".git/hooks/pre-commit .git/config .git/commondir .git/modules/m/config sub/.git"
+    script = f"for f in {guarded} .git/refs/config; do echo '#' >>$f; done; ln -s .. .git/worktrees"
+    before, expected = state(nyxbox.workspace), state_after(nyxbox, script)
+    kept = keep(nyxbox, script)
+    assert set(kinds(apply(nyxbox, kept)["held_back"])) == {*guarded.split(), ".git/worktrees"}
+    assert state(nyxbox.workspace) == {**before, ".git/refs/config": ("-rw-r--r--", b"#\n")}
+    assert b"held back '.git/config'" in nyxbox("changes", "apply", kept).stderr
+    apply(nyxbox, "--git-config", kept)
+    assert state(nyxbox.workspace) == expected
+
+
+def test_applies_take_turns(nyxbox):
+    ids = [keep(nyxbox, f"echo {word} >f") for word in ("one", "two")]
+    holder = os.open(nyxbox.workspace, os.O_RDONLY)
+    fcntl.flock(holder, fcntl.LOCK_EX)
+    both = [nyxbox.start("changes", "apply", kept) for kept in ids]
+
+    def both_wait():
+        with open("/proc/locks") as locks:
+            waiting = [line.split() for line in locks if "->" in line]
+        return all(any(str(one.pid) in words for words in waiting) for one in both)
+
+    wait_until(both_wait, "both wait for the lock")
+    assert state(nyxbox.workspace) == {}
+    os.close(holder)
+    assert sorted(process.wait(60) for process in both) == [0, 125]
+
+
+SMALL_TREE = "mkdir -p d/e ro; echo 1 | tee f g d/e/h >ro/i; chmod 555 ro"
+SMALL_SCRIPT = (
+    "echo 2 >f; rm g; mkdir g; ln -s f g/l; rm -r d; echo 3 >d; echo 4 >ro/i; chmod 500 g"
+)
+WRITING_CALLS = ["unlinkat", "mkdirat", "symlinkat", "renameat", "fchmod", "fsync", "utimensat"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["signal=KILL", "error=ENOSPC"])
+@pytest.mark.parametrize("call", [*WRITING_CALLS, "openat"])
+def test_an_apply_cut_short_at_any_point_can_be_finished(nyxbox, user, call, fault, sanitized):
+    strace = need("strace", shutil.which("strace"))
+    shell(nyxbox, SMALL_TREE)
+    expected, kept = state_after(nyxbox, SMALL_SCRIPT), keep(nyxbox, SMALL_SCRIPT)
+    calls = "/^renameat2?$" if call == "renameat" else call
+    for turn in range(1, 200):
+        tracer = [strace, f"--trace={calls}", f"--inject={calls}:{fault}:when={turn}"]
+        env = {"ASAN_OPTIONS": "detect_leaks=0"} if sanitized else {}
+        cut = nyxbox.host([*tracer, nyxbox.program, "changes", "apply", kept], env=env)
+        apply(nyxbox, kept)
+        assert state(nyxbox.workspace) == expected, cut
+        if b"INJECTED" not in cut.stderr and b"killed by SIGKILL" not in cut.stderr:
+            break
+        shell(nyxbox, f"chmod -R u+rwx .; rm -r ./*; {SMALL_TREE}")
+    assert 1 < turn < 199
+
+
+def test_a_full_disk(nyxbox):
+    (disk := nyxbox.root / "disk").mkdir()
+    with trees.private_mount(nyxbox, disk, "-t", "tmpfs", "-o", "size=1m", "tmpfs") as inside:
+        (inside / "f").write_text("old")
+        (inside / "ballast").write_bytes(b"x" * (800 << 10))
+        script = "echo new >a; yes | head -c 500000 >f"
+        full = nyxbox.sh(script, "--keep", env={"XDG_STATE_HOME": str(disk)})
+        assert full["exit_code"] == 0 and "No space" in full["error"]["message"]
+        shutil.rmtree(inside / "nyxbox")
+        kept = keep(nyxbox, script, "--snapshot-from", disk)
+        assert "apply it again" in changes(nyxbox, "apply", kept).error("io")
+        assert (inside / "f").read_text() == "old"
+        (inside / "ballast").unlink()
+        apply(nyxbox, kept)
+        assert sorted(os.listdir(inside)) == ["a", "f"] and (inside / "f").stat().st_size == 500000
+
+
+def test_the_store_is_private_and_checked(nyxbox, user):
+    kept = keep(nyxbox, "echo x >name; chmod 777 name")
+    assert all(mode.endswith("------") for mode, _ in state(nyxbox.state).values())
+    manifest = nyxbox.state / "nyxbox/changes" / kept / "manifest"
+    whole = manifest.read_bytes()
+    for damaged, words in [
+        (whole.replace(b"changes\x001", b"changes\x002", 1), "format version 2"),
+        (whole.replace(b"\0name\0", b"\0../outside/x\0"), "damaged"),
+        (whole.replace(b"100777", b"20777"), "damaged"),
+        (whole[:-1], "damaged"),
+        (whole + b"\n", "damaged"),
+        (b"\xef\xbb\xbf" + whole, "damaged"),
+        (b"", "damaged"),
+    ]:
+        manifest.write_bytes(damaged)
+        assert words in changes(nyxbox, "apply", kept).error("config")
+        assert words in changes(nyxbox, "list")["sets"][0]["error"]
+    assert nyxbox("changes", "discard", kept).returncode == 0
+    assert changes(nyxbox, "list")["sets"] == []
+
+
+def test_bad_requests(nyxbox):
+    kept = keep(nyxbox, "true")
+    for words in (["diff"], ["apply", "../x"], ["discard", ".."], ["frob"], [], ["list", "a", "b"]):
+        changes(nyxbox, *words).error("config")
+    assert "no kept set" in nyxbox.sh("true", "--resume", "0" * 12).error("config")
+    elsewhere = nyxbox.sh("true", "--resume", kept, "--workspace", nyxbox.outside)
+    assert "holds changes to" in elsewhere.error("config")
