@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/text.h"
+
 /* One way in which programs commonly write a string back. */
 struct escaping {
     const char *from;     /* each of these bytes ... */
@@ -10,6 +12,10 @@ struct escaping {
     bool backslashes;     /* control characters become \n or \xNN, and \ is doubled */
     bool hex_above_ascii; /* as do bytes above 127 */
     bool percents;        /* all but the unreserved characters of a URL become %NN */
+    bool json;            /* control characters become \u00NN instead */
+    bool json_ascii;      /* as does every character above 127 */
+    bool squeezes;        /* a run of blanks becomes one space, as in an unquoted `echo $x` */
+    const char *guarded;  /* each of these bytes gets a backslash in front */
 };
 
 static const struct escaping escapings[] = {
@@ -18,6 +24,10 @@ static const struct escaping escapings[] = {
     { "'", { "\\'" }, .backslashes = true },
     { "'", { "\\'" }, .backslashes = true, .hex_above_ascii = true },
     { "\"", { "\\\"" }, .backslashes = true },
+    { "\"\b\f", { "\\\"", "\\b", "\\f" }, .backslashes = true, .json = true },
+    { "\"\b\f", { "\\\"", "\\b", "\\f" }, .backslashes = true, .json = true, .json_ascii = true },
+    { "", .squeezes = true },
+    { "", .guarded = " !\"$&'()*,;<>?[\\]^`{|}" }, /* bash's printf %q */
     { "'", { "'\"'\"'" } },
     { "'", { "'\\''" } },
     { "'", { "''" } },
@@ -51,11 +61,51 @@ static int append_escaped(struct buffer *into, const struct escaping *how, unsig
         return buffer_append_text(into, how->to[listed - how->from]);
     if (how->backslashes && name)
         return buffer_printf(into, "\\%c", names[name - named]);
-    if (how->backslashes && (byte < 0x20 || byte == 0x7f || (byte > 0x7f && how->hex_above_ascii)))
+    if (how->guarded && byte && strchr(how->guarded, byte))
+        return buffer_printf(into, "\\%c", byte);
+    if (how->json && (byte < 0x20 || (byte == 0x7f && how->json_ascii)))
+        return buffer_printf(into, "\\u%04x", byte);
+    if (how->backslashes && !how->json &&
+        (byte < 0x20 || byte == 0x7f || (byte > 0x7f && how->hex_above_ascii)))
         return buffer_printf(into, "\\x%02x", byte);
     if (how->percents && !is_alphanumeric(byte) && !(byte && strchr("-._~", byte)))
         return buffer_printf(into, "%%%02X", byte);
     return buffer_append(into, &byte, 1);
+}
+
+/* `character` is valid UTF-8 of two to four bytes. */
+static int append_json_character(struct buffer *into, const char *character, size_t length)
+{
+    unsigned point = (unsigned char)character[0] & (0x7fU >> length);
+
+    for (size_t i = 1; i < length; i++)
+        point = point << 6 | ((unsigned char)character[i] & 0x3fU);
+    if (point < 0x10000)
+        return buffer_printf(into, "\\u%04x", point);
+    point -= 0x10000;
+    return buffer_printf(into, "\\u%04x\\u%04x", 0xd800 + (point >> 10), 0xdc00 + (point & 0x3ff));
+}
+
+static bool is_blank(char byte)
+{
+    return byte == ' ' || byte == '\t' || byte == '\n';
+}
+
+static int append_form(struct buffer *into, const struct escaping *how, const char *text,
+                       size_t size)
+{
+    int r = 0;
+
+    for (size_t i = 0, length; r == 0 && i < size; i += LARGER(length, (size_t)1)) {
+        length = how->json_ascii ? utf8_char_length(text + i, size - i) : 1;
+        if (length > 1)
+            r = append_json_character(into, text + i, length);
+        else if (!how->squeezes || !is_blank(text[i]))
+            r = append_escaped(into, how, (unsigned char)text[i]);
+        else if (i == 0 || !is_blank(text[i - 1]))
+            r = buffer_append_text(into, " ");
+    }
+    return r < 0 ? -1 : 0;
 }
 
 static struct span trimmed(const char *text, struct span part)
@@ -137,9 +187,8 @@ static int cover_payload(struct cover *cover, struct echo_answer *answer)
     for (size_t i = 0; i < COUNT_OF(escapings); i++) {
         AUTO_BUFFER struct buffer form = { 0 };
 
-        for (size_t j = core.start; j < core.end; j++)
-            if (append_escaped(&form, &escapings[i], (unsigned char)bytes[j]) < 0)
-                return -1;
+        if (append_form(&form, &escapings[i], bytes + core.start, core.end - core.start) < 0)
+            return -1;
         if (form.size > 0 &&
             (form.size != core.end - core.start ||
              memcmp(form.data, bytes + core.start, form.size) != 0) &&

@@ -182,6 +182,26 @@ def test_an_echo_is_no_evidence(nyxbox, invoke):
     expect(verify(nyxbox, document), "NotConfirmed", saying="echo of the payload")
 
 
+@pytest.mark.parametrize(
+    ("lang", "invoke", "payload"),
+    [
+        ("python", "import json; print(json.dumps(@PAYLOAD.decode()))", 'é😀"\b\1; echo PROOF\n#'),
+        (
+            "python",
+            "import json; print(json.dumps(@PAYLOAD.decode(), ensure_ascii=False))",
+            'é"\1; echo PROOF',
+        ),
+        ("sh", "p=@PAYLOAD; echo $p", "x\n  echo \tPROOF"),
+        ("bash", "printf %q @PAYLOAD", "'; $(echo PROOF) #"),
+    ],
+)
+def test_a_respelt_echo_is_no_evidence(nyxbox, lang, invoke, payload):
+    document = finding({"lang": lang, "invoke": invoke}, vuln=payload)
+    expect(verify(nyxbox, document), "NotConfirmed", saying="echo of the payload")
+    document["oracle"] = {**document["oracle"], "reflected": True}
+    expect(verify(nyxbox, document), "Confirmed")
+
+
 @pytest.mark.parametrize("pattern", ["PROOF", ".*PROOF.*", r"PROOF\s", "(?<=got )x; echo"])
 def test_a_pattern_does_not_match_an_echo(nyxbox, pattern):
     oracle = {"kind": "OutputMatches", "pattern": pattern}
