@@ -3,6 +3,7 @@
 import os
 import shlex
 import socket
+import tempfile
 
 import pytest
 
@@ -106,6 +107,18 @@ def test_interpreters_start_without_denials(nyxbox, user):
         "perl -e 1; ls -l; git init -q r; echo 'int main(){}' >a.c; cc a.c; echo >/dev/stderr; ! :"
     )
     assert nyxbox.sh(script, "--explain")["denials"] == []
+
+
+def test_a_look_into_tmp_matters_only_on_failure(nyxbox, user):
+    with tempfile.NamedTemporaryFile(dir="/tmp") as taken:
+        assert explain(nyxbox, f"test -e {taken.name} || echo >{taken.name}")["denials"] == []
+        failed = explain(nyxbox, f"test -e {taken.name}")
+        assert summary(failed) == [("read", taken.name, f"--allow-read {taken.name}")]
+
+
+def test_the_counters_of_a_jvm_on_the_host_are_left_out(nyxbox, user):
+    with tempfile.TemporaryDirectory(dir="/tmp", prefix="hsperfdata_") as counters:
+        assert explain(nyxbox, f"cd {counters}")["denials"] == []
 
 
 def test_a_credential_is_named_and_left_out_of_the_command_line(nyxbox, outside):

@@ -73,11 +73,20 @@ static bool lies_beside_ancestor(const struct run *run, const char *path)
     return parent && run->plan.workspace && path_is_within(run->plan.workspace, parent);
 }
 
+/* Programs check that a name in /tmp is free before they take it, and there it is. */
+static bool is_look_into_tmp(enum attempt_kind kind, const char *path)
+{
+    static const char tmp[] = "/tmp/";
+
+    return kind == ATTEMPT_LOOK && text_starts_with(path, tmp) && !strchr(path + strlen(tmp), '/');
+}
+
 static void judge_reading(struct run *run, enum attempt_kind kind, const char *path)
 {
     if (path_is_routinely_probed(path))
         return;
-    if (!path_is_project_marker(path) || !lies_beside_ancestor(run, path))
+    if (!is_look_into_tmp(kind, path) &&
+        (!path_is_project_marker(path) || !lies_beside_ancestor(run, path)))
         add_grant(run, kind == ATTEMPT_EXECUTE ? "execute" : "read", path, "--allow-read", path);
     else if (state.markers.count < MOST_DENIALS && !strings_contain(&state.markers, path))
         strings_add(&state.markers, path);

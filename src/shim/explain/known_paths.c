@@ -17,6 +17,7 @@ static const char *const probed[] = {
     "/etc/gdb*", "/etc/gnutls*", "/etc/gcrypt*", "/etc/gss*", "/etc/krb5.conf", "/etc/ldap*", "/etc/wgetrc",
     "/etc/lsb-release", "/etc/issue", "/etc/netconfig", "/etc/magic*", "/etc/vim*", "/etc/dpkg*",
     "/etc/debuginfod*", "/etc/machine-id", "/etc/ssl/private", "/etc/maven/*", "/etc/ca-certificates*",
+    "/tmp/hsperfdata_*",
 };
 
 static const char *const markers[] = {
