@@ -187,6 +187,9 @@ static void finish_line(struct running *running, nyxbox_stream stream)
 
     if (line->size > 0 && line->data[line->size - 1] == '\r')
         buffer_resize(line, line->size - 1);
+    for (size_t i = 0; i < line->size; i++)
+        if (line->data[i] == '\0')
+            line->data[i] = '?';
     running->command->on_line(running->command->context, stream, buffer_text(line));
     if (line->data)
         buffer_resize(line, 0);

@@ -21,7 +21,8 @@ struct host_command {
     const int *cancel_fd; /* stops the program once readable; never read; NULL or -1 for none */
     uint64_t grace_ms;    /* to stop it, SIGTERM comes this long before SIGKILL */
     size_t max_output;    /* how much to keep of each stream; 0 for 16 MiB */
-    /* Called with each line, without its ending, as it arrives. Very long lines come in parts. */
+    /* Called with each line, without its ending, as it arrives. Very long lines come in parts.
+     * A NUL, which would hide the rest of its line, becomes "?". */
     void (*on_line)(void *context, nyxbox_stream stream, const char *line);
     void *context;
 };

@@ -45,6 +45,10 @@ int print_line(int fd, char *line);
 /* From now on SIGINT, SIGTERM, SIGHUP and SIGQUIT, unless ignored, make the returned descriptor
  * readable instead of ending the program. Returns -1 on failure. */
 int cancel_signals_catch(void);
+/* After cancel_signals_catch(): SIGPIPE becomes such a signal too. Returns -1 on failure. */
+int cancel_on_broken_pipe(void);
+/* After cancel_signals_catch(): makes its descriptor readable. */
+void cancel_without_signal(void);
 /* The first such signal that arrived, or 0. */
 int cancel_signal(void);
 /* If `status` is due to Ctrl-C, dies of SIGINT: a shell takes any exit to mean that the key was

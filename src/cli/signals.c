@@ -41,6 +41,20 @@ int cancel_signals_catch(void)
     return wake[0];
 }
 
+int cancel_on_broken_pipe(void)
+{
+    struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_RESTART | SA_SIGINFO };
+
+    sigfillset(&action.sa_mask);
+    return sigaction(SIGPIPE, &action, NULL);
+}
+
+void cancel_without_signal(void)
+{
+    if (!fd_is_readable(wake[0]))
+        fd_write_all(wake[1], "", 1);
+}
+
 int cancel_signal(void)
 {
     return first_signal;

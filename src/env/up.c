@@ -13,7 +13,7 @@
 #include "env/removal.h"
 #include "workspace/tree.h"
 
-enum { DEFAULT_TIMEOUT_MS = 180000, CREATE_MS = 600000 };
+enum { DEFAULT_TIMEOUT_MS = 180000, CREATE_MS = 600000, SETTLE_MS = 2000, SETTLE_LOOKS = 30 };
 
 struct launch {
     struct environment environment;
@@ -130,6 +130,24 @@ static int prepare_images(struct launch *launch, nyxbox_error *err)
     return gateway_add(&launch->environment, launch->project, err);
 }
 
+/* When one container cannot be made, compose ends without waiting for the others. The engine goes
+ * on making them and lists each only once it is done, so wait until no more appear. */
+static void await_stragglers(const struct environment *environment)
+{
+    size_t before = SIZE_MAX;
+
+    for (int looks = 0; looks < SETTLE_LOOKS; looks++) {
+        AUTO_STRINGS struct strings found = { 0 };
+
+        if (engine_list(&environment->engine,
+                        WORDS("ps", "--all", "--quiet", environment->by_project), &found,
+                        NULL) < 0 ||
+            found.count == before || env_pause(&environment->opts, SETTLE_MS, NULL) < 0)
+            return;
+        before = found.count;
+    }
+}
+
 /* Not cancellable: the engine would finish a stopped client's requests after our clean-up. */
 static int create(struct launch *launch, nyxbox_error *err)
 {
@@ -141,9 +159,11 @@ static int create(struct launch *launch, nyxbox_error *err)
     environment->opts.cancel_fd = -1;
     r = environment_compose(environment, WORDS("create", "--no-build", "--pull=never"), CREATE_MS,
                             err);
-    environment->opts.cancel_fd = cancel_fd;
-    if (r < 0)
+    if (r < 0) {
         error_prefix(err, "cannot create the services");
+        await_stragglers(environment);
+    }
+    environment->opts.cancel_fd = cancel_fd;
     return r;
 }
 

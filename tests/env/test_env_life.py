@@ -4,10 +4,12 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from support import User, read_until
+from support import User, read_until, wait_until
+from support.processes import marked_processes
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
@@ -225,6 +227,50 @@ def test_an_interrupted_up_leaves_nothing(project, moment):
     process.communicate(timeout=120)
     assert process.returncode == 128 + signal.SIGINT
     assert project.everything() == before
+
+
+def test_an_up_whose_reader_has_gone_leaves_nothing(project):
+    before = project.everything()
+    project.add("app", NEVER_READY)
+    process = project.nyxbox.start(*project.up_words())
+    read_until(process.stderr, b"Creating")
+    process.stderr.close()
+    assert process.wait(timeout=120) == 128 + signal.SIGPIPE
+    assert project.everything() == before
+
+
+def test_a_container_that_cannot_be_made_leaves_none_of_the_others(project):
+    others = "".join(f"  s{n}: {{image: BUSYBOX, volumes: [/scratch]}}\n" for n in range(6))
+    bad = "  bad: {image: BUSYBOX, volumes: [{type: volume, target: relative}]}\n"
+    project.add("app", f"services:\n{bad}{others}")
+    message = project.refused()
+    assert "cannot create the services" in message and "must finish" not in message
+
+
+def test_following_logs_ends_when_they_cannot_be_written(project):
+    script = "printf a; head -c1 /dev/zero; echo hi; sleep 600"
+    project.add("app", f"services: {{a: {{image: BUSYBOX, command: sh -c '{script}'}}}}")
+    project.up()
+    words = ["env", "logs", "demo", "app_a", "--follow"]
+
+    def followers():
+        return marked_processes(str(project.nyxbox.state))
+
+    process = project.nyxbox.start(*words)
+    read_until(process.stdout, b"a?hi")
+    assert followers()
+    process.terminate()
+    assert process.wait(timeout=60) == 128 + signal.SIGTERM
+
+    process = project.nyxbox.start(*words)
+    process.stdout.close()
+    assert process.wait(timeout=60) == 128 + signal.SIGPIPE
+    wait_until(lambda: not followers(), "compose has ended")
+
+    with Path("/dev/full").open("wb") as full:
+        process = project.nyxbox.start(*words, stdout=full)
+    assert b"No space left" in process.communicate(timeout=60)[1]
+    assert process.returncode == 125
 
 
 def test_names_in_use_and_recovery_from_a_kill(make_project):

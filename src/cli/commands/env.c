@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/fd.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "core/json_io.h"
@@ -88,16 +89,19 @@ static int apply_flag(nyxbox_env_opts *opts, const char *name, const char *value
     return r < 0 ? FAIL(err, CONFIG, errno, "--%s cannot be '%s'", name, value) : 0;
 }
 
-/* A service chose these bytes, so they must not drive the terminal. */
+/* A service chose these bytes, so they must not drive the terminal. The first failure is noted in
+ * `context`, and ends the reading. */
 static void print_escaped(void *context, const char *line)
 {
-    struct buffer escaped = { 0 };
+    AUTO_BUFFER struct buffer escaped = { 0 };
+    int *errnum = context;
 
-    (void)context;
-    if (buffer_reserve(&escaped, 1) < 0 ||
-        text_append_escaped(&escaped, line, strlen(line), true) < 0)
-        buffer_free(&escaped);
-    print_line(STDOUT_FILENO, escaped.data);
+    if (*errnum == 0 && (text_append_escaped(&escaped, line, strlen(line), true) < 0 ||
+                         buffer_append_text(&escaped, "\n") < 0 ||
+                         fd_write_all(STDOUT_FILENO, escaped.data, escaped.size) < 0)) {
+        *errnum = errno;
+        cancel_without_signal();
+    }
 }
 
 static const char *text_at(const json_t *object, const char *key)
@@ -165,8 +169,11 @@ static int up(const struct request *request, nyxbox_error *err)
 
 static int logs(const struct request *request, nyxbox_error *err)
 {
-    return nyxbox_env_logs(request->name, request->service, request->opts, print_escaped, NULL,
-                           err);
+    int errnum = 0;
+    int r = nyxbox_env_logs(request->name, request->service, request->opts, print_escaped, &errnum,
+                            err);
+
+    return errnum ? FAIL(err, IO, errnum, "cannot write to standard output") : r;
 }
 
 static int reset(const struct request *request, nyxbox_error *err)
@@ -231,7 +238,8 @@ static int dispatch(struct request *request, nyxbox_error *err)
 
     if (!request->opts)
         return FAIL_MEMORY(err);
-    if (cancel_fd < 0)
+    /* Dying of SIGPIPE would leave half an environment, or a compose that follows logs for ever. */
+    if (cancel_fd < 0 || cancel_on_broken_pipe() < 0)
         return FAIL(err, IO, errno, "cannot catch signals");
     nyxbox_env_opts_set_cancel_fd(request->opts, cancel_fd);
     nyxbox_env_opts_set_progress(request->opts, show_progress, NULL);
