@@ -219,6 +219,38 @@ def test_network_grants_go_through_the_tunnel(docker, echo_port):
     assert docker.json("--allow-loopback", *client).ok() == "3000000\n"
 
 
+def test_grants_reach_the_ipv6_loopback(docker):
+    need("ipv6", socket.has_dualstack_ipv6())
+    script = "import socket, sys; socket.create_connection(('::1', sys.argv[1])).sendall(b'hi')"
+    with socket.create_server(("::1", 0), family=socket.AF_INET6) as server:
+        server.settimeout(30)
+        port = server.getsockname()[1]
+        client = ["/usr/bin/python3", "-c", script, port]
+        assert "ConnectionRefusedError" in docker.json(*client)["stderr"]
+        for grant in (["--allow-port", port], ["--allow-loopback"]):
+            docker.json(*grant, *client).ok()
+            with server.accept()[0] as connection:
+                assert connection.recv(2) == b"hi"
+
+
+THROUGH_THE_PROXY = """
+import os, socket, sys
+with socket.create_connection(os.environ["HTTP_PROXY"][len("http://") :].split(":")) as proxy:
+    proxy.sendall(f"CONNECT {sys.argv[1]} HTTP/1.1\\r\\n\\r\\nhello".encode())
+    proxy.shutdown(socket.SHUT_WR)
+    print(proxy.makefile().read())
+"""
+
+
+def test_allow_host_opens_only_what_it_names(docker, echo_port):
+    target = f"127.0.0.1:{echo_port}"
+    client = ["/usr/bin/python3", "-c", THROUGH_THE_PROXY, target]
+    assert docker.json("--allow-host", target, *client).ok().endswith("HELLO\n")
+    refused = docker.json("--allow-host", f"127.0.0.2:{echo_port}", *client)
+    assert refused["stdout"].startswith("HTTP/1.1 403")
+    assert refused["refusals"] == [f"{target} is not granted; --allow-host {target} would allow it"]
+
+
 def test_allow_network_is_the_engines_own(docker):
     assert "docker0" in docker.json("--allow-network", "ls", "/sys/class/net").ok()
 

@@ -1,6 +1,7 @@
 /* The hardening and the limits of a container. Nothing of the request's command or environment is
  * among them: those travel through the tunnel. */
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "shim/remote/container.h"
 #include "shim/remote/mount_list.h"
@@ -47,6 +48,14 @@ static int add_limits(const struct plan *plan, struct strings *argv)
     return strings_addf(argv, "--memory-swap=%" PRIu64, memory + OWN_MEMORY_BYTES);
 }
 
+/* Older engines take ::1 away from a container. A kernel without IPv6 has no such setting. */
+static int keep_ipv6_loopback(struct strings *argv)
+{
+    if (access("/proc/sys/net/ipv6/conf/lo/disable_ipv6", F_OK) < 0)
+        return 0;
+    return strings_add(argv, "--sysctl=net.ipv6.conf.lo.disable_ipv6=0");
+}
+
 int container_flags(const struct container *container, struct strings *argv)
 {
     static const char *const host_network[] = { "--network=host", NULL };
@@ -57,7 +66,8 @@ int container_flags(const struct container *container, struct strings *argv)
         strings_add_all(argv, fixed_flags) < 0 ||
         strings_addf(argv, "--name=%s", container->name) < 0 ||
         strings_addf(argv, "--user=%" PRIu32 ":%" PRIu32, plan->uid, plan->gid) < 0 ||
-        strings_add_all(argv, plan->network.whole ? host_network : no_network) < 0)
+        strings_add_all(argv, plan->network.whole ? host_network : no_network) < 0 ||
+        (!plan->network.whole && keep_ipv6_loopback(argv) < 0))
         return -1;
     return add_limits(plan, argv);
 }
