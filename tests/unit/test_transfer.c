@@ -158,12 +158,15 @@ TEST(a_change_that_hides_its_time_is_seen)
 
 TEST(holes_cost_nothing_and_set_id_bits_are_dropped)
 {
+    AUTO_MANIFEST struct manifest sparse = { 0 };
     struct stat st;
 
     sh("mkdir from; truncate -s 8G from/f; echo end >>from/f");
     if (chmod("from/f", 06755) < 0) /* as in a sandbox of our own */
         skip();
     assert_ok(receive(stream_of(NULL), 1 << 20));
+    assert_ok(manifest_scan("from", false, &sparse, &err));
+    assert_in_range(manifest_footprint(&sparse), 4, 16 << 20);
     assert_ok(stat("to/f", &st));
     assert_int_equal(st.st_size, (8LL << 30) + 4);
     assert_int_equal(st.st_mode & 07777, 0755);

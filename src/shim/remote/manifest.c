@@ -14,8 +14,13 @@ ssize_t read_next_extent(int fd, uint64_t *offset, void *data, size_t capacity)
 
     if (start < 0 && errno == ENXIO)
         return 0;
-    if (start >= 0)
+    if (start >= 0) {
+        off_t end = lseek(fd, start, SEEK_HOLE);
+
         *offset = (uint64_t)start;
+        if (end > start)
+            capacity = (size_t)SMALLER(capacity, (uint64_t)(end - start));
+    }
     return pread(fd, data, capacity, (off_t)*offset);
 }
 
@@ -46,6 +51,21 @@ static int digest_file(int parent_fd, struct manifest *file)
         offset += (uint64_t)got;
     }
     return (int)got;
+}
+
+/* Not from its blocks alone, which a file system may have compressed. */
+static uint64_t count_data_bytes(int parent_fd, const char *name, const struct stat *st)
+{
+    AUTO_CLOSE int fd = -1;
+    uint64_t total = 0;
+    off_t start, end = 0;
+
+    if (!S_ISREG(st->st_mode) || st->st_blocks >= st->st_size / 512 ||
+        (fd = openat(parent_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)) < 0)
+        return (uint64_t)st->st_size;
+    while ((start = lseek(fd, end, SEEK_DATA)) >= 0 && (end = lseek(fd, start, SEEK_HOLE)) > start)
+        total += (uint64_t)(end - start);
+    return start < 0 && errno == ENXIO ? total : (uint64_t)st->st_size;
 }
 
 static int digest_link(int parent_fd, struct manifest *link)
@@ -123,6 +143,7 @@ static int scan(int parent_fd, struct manifest *node, bool with_digests, int dep
     if (S_ISDIR(st.st_mode))
         return scan_children(parent_fd, node, with_digests, depth, err);
     node->size = (uint64_t)st.st_size;
+    node->data_bytes = count_data_bytes(parent_fd, node->name, &st);
     if (with_digests && ((S_ISREG(st.st_mode) && digest_file(parent_fd, node) < 0) ||
                          (S_ISLNK(st.st_mode) && digest_link(parent_fd, node) < 0)))
         return FAIL(err, IO, errno, "cannot read '%s'", node->name);
@@ -168,9 +189,8 @@ bool manifest_equal(const struct manifest *a, const struct manifest *b)
 
 uint64_t manifest_footprint(const struct manifest *manifest)
 {
-    /* The inode, and the unused part of the last page. Holes are counted too: guest memory that is
-     * never touched costs the host nothing. */
-    uint64_t total = manifest->size + 4096;
+    /* The inode, and the unused part of the last page. */
+    uint64_t total = manifest->data_bytes + 4096;
 
     LIST_EACH (child, &manifest->children)
         if (__builtin_add_overflow(total, manifest_footprint(child), &total))

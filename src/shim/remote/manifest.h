@@ -16,6 +16,7 @@ struct manifest {
     char *name;
     mode_t mode; /* with the type: a folder, a regular file, a link or a FIFO; 0 for any other */
     uint64_t size, digest;
+    uint64_t data_bytes; /* the size, less the holes */
     struct timespec modified;
     LIST(struct manifest) children; /* sorted by name */
 };
