@@ -231,11 +231,23 @@ static int explain_start(const struct environment *environment, const nyxbox_err
     return -1;
 }
 
+static json_int_t count_restarts(json_t *containers)
+{
+    json_int_t count = 0;
+    json_t *container;
+    size_t index;
+
+    json_array_foreach (containers, index, container)
+        count += json_integer_value(JSON_AT(container, "RestartCount"));
+    return count;
+}
+
 static int wait_until_well(struct environment *environment, uint64_t deadline_us, nyxbox_error *err)
 {
     uint64_t patient_until_us = clock_after_ms(LISTEN_PATIENCE_MS), remind_at_us = 0;
     /* The first time, look twice: a service that fails at once is briefly "running". */
     int good_looks_needed = environment->record.ready ? 1 : 2;
+    json_int_t restarts = 0;
 
     for (;;) {
         CLEANUP(survey_free) struct survey survey = { 0 };
@@ -244,6 +256,11 @@ static int wait_until_well(struct environment *environment, uint64_t deadline_us
 
         if (health_inspect(environment, &containers, err) < 0)
             return -1;
+        /* Or a service that keeps crashing would outlast our patience, and pass for running. */
+        if (count_restarts(containers) != restarts) {
+            restarts = count_restarts(containers);
+            patient_until_us = clock_after_ms(LISTEN_PATIENCE_MS);
+        }
         survey_take(&survey, &environment->record, containers,
                     !environment->record.ready && now_us < SMALLER(patient_until_us, deadline_us));
         if (survey.worst.condition == CONDITION_FAILED)

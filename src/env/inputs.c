@@ -151,9 +151,28 @@ static int add_words(const char *next, const char *end, struct strings *words)
     return 0;
 }
 
+static const char env_file_key[] = "env_file:";
+
+/* The values of that key inside braces, as in `web: {image: x, env_file: [a, b]}`. */
+static int add_inline_words(const char *next, const char *end, struct strings *words)
+{
+    while ((next += strcspn(next, "{,#\n")) < end && *next != '#') {
+        const char *value;
+
+        next += 1 + strspn(next + 1, " \t");
+        if (strncmp(next, env_file_key, strlen(env_file_key)) != 0)
+            continue;
+        value = next + strlen(env_file_key);
+        value += strspn(value, " \t");
+        next = value + strcspn(value, *value == '[' ? "]\n" : ",}\n");
+        if (add_words(value, next, words) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 int guess_env_files(const char *text, struct strings *words)
 {
-    static const char key[] = "env_file:";
     size_t key_indent = SIZE_MAX; /* of the env_file key that we are under */
 
     for (const char *line = text, *end; *line; line = end + (*end == '\n')) {
@@ -163,9 +182,11 @@ int guess_env_files(const char *text, struct strings *words)
         end = start + strcspn(start, "\n");
         if (start == end || *start == '\r' || *start == '#')
             continue;
-        if (strncmp(start, key, strlen(key)) == 0) {
+        if (add_inline_words(start, end, words) < 0)
+            return -1;
+        if (strncmp(start, env_file_key, strlen(env_file_key)) == 0) {
             key_indent = indent;
-            start += strlen(key);
+            start += strlen(env_file_key);
         } else if (indent < key_indent || (indent == key_indent && *start != '-')) {
             key_indent = SIZE_MAX;
             continue;

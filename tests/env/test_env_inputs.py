@@ -124,6 +124,8 @@ def test_bad_and_runaway_patterns_excuse_nothing(scan):
         ("web.env", "    env_file: ./web.env\n"),
         ("web.env", '    env_file: ["absent.env", "web.env"]\n'),
         ("web.env", "    env_file:\n    # the main one\n    - path: web.env\n"),
+        ("web.env", "  db: {image: any, env_file: web.env, command: unused.env}\n"),
+        ("web.env", "  db: {env_file: [absent.env, web.env], command: unused.env}"),
     ],
 )
 def test_a_repos_own_env_files_are_scanned(nyxbox, up, file, addition):

@@ -207,6 +207,12 @@ def test_a_failing_service_is_named_and_all_is_taken_down(project, lines, cause)
     assert cause in message and "app_bad | no disk" in message
 
 
+def test_a_service_that_keeps_crashing_before_it_listens_fails(project):
+    lines = "restart: always, expose: [80], command: sh -c 'sleep 2; exit 3'"
+    project.add("app", f"services: {{bad: {{image: BUSYBOX, {lines}}}}}")
+    assert "'app_bad' is restarting, with code 3" in project.refused()
+
+
 def test_a_service_that_is_late_or_cannot_be_built(project):
     project.add("app", NEVER_READY)
     assert "did not become healthy in time" in project.refused("--timeout", "2s")
