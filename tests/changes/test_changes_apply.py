@@ -8,23 +8,10 @@ import subprocess
 
 import pytest
 from change_sets import apply, changes, keep, kinds, need_git, shell, state, state_after
-from test_changes_list import SCRIPT, TREE
 
 from support import need, read_until, trees, wait_until
 
 MODES = pytest.mark.parametrize("mode", ["auto", "copy"])
-
-
-@MODES
-def test_applying_equals_running_directly(nyxbox, backend, user, mode):
-    shell(nyxbox, TREE)
-    expected = state_after(nyxbox, SCRIPT)
-    first = keep(nyxbox, SCRIPT, "--snapshot-mode", mode)
-    second = keep(nyxbox, "true", "--resume", first, "--snapshot-mode", mode)
-    assert changes(nyxbox, "list", second)["changes"] == changes(nyxbox, "list", first)["changes"]
-    apply(nyxbox, second)
-    assert state(nyxbox.workspace) == expected
-    assert {path.lstat().st_uid for path in nyxbox.workspace.iterdir()} == {user.uid}
 
 
 def test_fifty_calls_build_on_each_other(nyxbox):

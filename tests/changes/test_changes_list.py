@@ -1,30 +1,9 @@
 """Every snapshot mode and backend gives one answer on what changed."""
 
 import pytest
-from change_sets import GIT, kinds, need_git, shell
+from change_sets import ANSWER, GIT, SCRIPT, TREE, kinds, need_git, shell
 
 from support import need, trees
-
-TREE = """
-mkdir -p dir/sub empty to_file gone/deep swap/in locked
-for f in same edit touched mode doomed to_dir to_link sly dir/a dir/sub/b to_file/x gone/deep/y \
-    swap/old swap/in/kept locked/f; do echo $f >$f; done
-ln -s same link; ln -s same relinked; chmod 555 locked
-"""
-SCRIPT = """set -e
-echo more >>edit; touch touched; : >>same; chmod 755 mode; rm doomed; echo new >new; mkfifo fifo
-cp -p sly /tmp/sly$$; echo SLY >sly; touch -r /tmp/sly$$ sly; rm /tmp/sly$$
-rm to_dir; mkdir to_dir; : >to_dir/f; rm -r to_file; : >to_file; ln -sf same to_link
-ln -sf edit relinked; ln -sf same link; rm -r gone; mv dir moved; chmod 700 empty
-rm -r swap; mkdir -p swap/in; echo swap/in/kept >swap/in/kept
-echo x >locked/f; mkdir dark; : >dark/f; chmod 0 dark/f dark; : >brief; rm brief
-""".replace("/tmp/", '"$TMPDIR"/')
-EXPECTED = {
-    "added": "new fifo to_dir/f moved moved/a moved/sub moved/sub/b dark dark/f",
-    "modified": "edit mode sly to_dir to_file to_link relinked empty locked/f",
-    "deleted": "doomed to_file/x gone gone/deep gone/deep/y dir dir/a dir/sub dir/sub/b swap/old",
-}
-ANSWER = {path: kind for kind, paths in EXPECTED.items() for path in paths.split()}
 
 
 @pytest.mark.parametrize("mode", ["auto", "copy"])

@@ -14,6 +14,11 @@ static int print(const char *data, size_t size, nyxbox_error *err)
     return 0;
 }
 
+static int print_json(const char *json, nyxbox_error *err)
+{
+    return print(json, strlen(json), err) < 0 ? -1 : print("\n", 1, err);
+}
+
 /* Takes `line`, which may hold a child's bytes. */
 static int add_row(struct buffer *into, char *line)
 {
@@ -55,7 +60,7 @@ static int show(const struct arguments *arguments, const char *json, const char 
     size_t i;
 
     if (flag_value(arguments, "json"))
-        return print(json, strlen(json), err) < 0 ? -1 : print("\n", 1, err);
+        return print_json(json, err);
     if (json_read(json, strlen(json), &answer, err) < 0)
         return -1;
     json_array_foreach (json_object_get(answer, key), i, item)
@@ -120,7 +125,7 @@ static int diff(const struct arguments *arguments, const char *id, nyxbox_error 
             json_object_set_new(answer, "note", json_lossy(note)) < 0 ||
             !(json = json_write(answer)))
             return FAIL_MEMORY(err);
-        return show(arguments, json, NULL, NULL, err);
+        return print_json(json, err);
     }
     if (isatty(STDOUT_FILENO) && dress_for_terminal(patch, &dressed) < 0)
         return FAIL_MEMORY(err);
@@ -146,7 +151,7 @@ static int discard(const struct arguments *arguments, const char *id, nyxbox_err
 {
     if (nyxbox_changes_discard(id, err) < 0)
         return -1;
-    return show(arguments, "{}", "", describe_change, err);
+    return flag_value(arguments, "json") ? print_json("{}", err) : 0;
 }
 
 static int dispatch(const struct arguments *arguments, nyxbox_error *err)

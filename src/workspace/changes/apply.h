@@ -18,7 +18,7 @@ struct application {
 };
 
 /* Decides the steps. Fails with NYXBOX_ERROR_STATE, naming the paths, if one would lose work. */
-int application_check(struct application *application, nyxbox_error *err);
+int application_check(struct application *self, nyxbox_error *err);
 /* Applies a set to its source. `application` needs only `set` and `guards_git`. */
 int changes_apply(struct application *application, nyxbox_error *err);
 /* Brings a fresh snapshot to the state of a kept set. */
