@@ -35,6 +35,8 @@ if(NOT CMAKE_CROSSCOMPILING AND NOT NYXBOX_SANITIZE)
   nyxbox_install_generated(man nyxbox.1 share/man/man1)
   nyxbox_install_generated(bash nyxbox.bash share/bash-completion/completions)
   nyxbox_install_generated(zsh _nyxbox share/zsh/site-functions)
+  # Under /usr, Debian's zsh looks only here.
+  install(FILES ${generated}/_nyxbox DESTINATION share/zsh/vendor-completions)
   nyxbox_install_generated(fish nyxbox.fish share/fish/vendor_completions.d)
 endif()
 install(FILES packaging/man/libnyxbox.3 DESTINATION share/man/man3)

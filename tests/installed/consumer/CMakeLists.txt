@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.20)
+project(consumer C)
+find_package(nyxbox 0.1 REQUIRED)
+foreach(library nyxbox static)
+  add_executable(run-${library} ../examples/run.c)
+  target_link_libraries(run-${library} PRIVATE nyxbox::${library})
+endforeach()
