@@ -32,3 +32,4 @@ def run(bench: Bench) -> None:
             times = bench.race(commands, 15, cwd=workspace, env=engine.environ())
             title = f"`run --backend docker` / hardened `docker run`, {name}"
             bench.record_ratio(title, times["nyxbox"], times["docker"], 1.15)
+            bench.chart["docker run, hardened"] = times["docker"]

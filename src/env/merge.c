@@ -57,8 +57,9 @@ static void drop_unset(json_t *variables)
     json_t *value;
     void *next;
 
-    json_object_foreach_safe(variables, next, name, value) if (json_is_null(value))
-        json_object_del(variables, name);
+    json_object_foreach_safe (variables, next, name, value)
+        if (json_is_null(value))
+            json_object_del(variables, name);
 }
 
 json_t *merge_labels(const struct environment *environment)

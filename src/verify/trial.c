@@ -210,8 +210,7 @@ static void drop_own_captures(json_t *captures)
     json_t *file;
     void *next;
 
-    json_object_foreach_safe(captures, next, path, file)
-    {
+    json_object_foreach_safe (captures, next, path, file) {
         if (harness_owns(path))
             json_object_del(captures, path);
     }

@@ -128,6 +128,25 @@ def test_verify_stays_in_the_operators_workspace(nyxbox):
         assert client.tool("verify", finding={**finding, **more})["error"]["kind"] == "config"
 
 
+def test_calls_build_on_each_other_and_can_be_read_back(nyxbox):
+    client = Client(nyxbox, "--keep")
+    first = client.tool("run", command="echo one >f")["change_set"]
+    second = client.tool("run", command="echo two >>f", resume=first)["change_set"]
+    kept = client.tool("read_changes", change_set=second)
+    assert [change["path"] for change in kept["changes"]] == ["f"]
+    assert "+one\n+two\n" in kept["patch"]
+    assert list(nyxbox.workspace.iterdir()) == []
+
+
+def test_a_set_of_another_workspace_is_out_of_reach(nyxbox):
+    foreign = nyxbox.sh("echo private >f", "--keep", "-w", nyxbox.outside)["change_set"]
+    client = Client(nyxbox, "--keep")
+    assert client.tool("read_changes", change_set=foreign)["error"]["kind"] == "config"
+    assert client.tool("run", command="cat f", resume=foreign)["error"]["kind"] == "config"
+    owner = Client(nyxbox, "-w", nyxbox.outside)
+    assert "+private" in owner.tool("read_changes", change_set=foreign)["patch"]
+
+
 def test_a_bad_flag_stops_the_server_at_once(nyxbox):
     done = nyxbox("mcp", cwd=nyxbox.home, text=True)
     assert done.returncode == 125 and "home folder" in done.stderr

@@ -78,7 +78,13 @@ static json_t *verify_tool(void)
                 json_pack("{so}", "finding", typed("object", finding)), "finding");
 }
 
+static json_t *changes_tool(void)
+{
+    return tool("read_changes", "List what a run's change_set changed, and show it as a patch.",
+                json_pack("{so}", "change_set", typed("string", "The change_set of a run's result")), "change_set");
+}
+
 json_t *tool_catalogue(const struct server *server)
 {
-    return json_pack("{s[oo]}", "tools", run_tool(server->ceiling), verify_tool());
+    return json_pack("{s[ooo]}", "tools", run_tool(server->ceiling), verify_tool(), changes_tool());
 }

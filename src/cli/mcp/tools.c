@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "cli/mcp/server.h"
 #include "core/json_io.h"
-#include "core/options.h"
+#include "core/policy.h"
 
 enum { MOST_CAPTURES = 16 };
 
@@ -46,7 +46,7 @@ static int call_run(struct server *server, json_t *arguments, uint64_t tag, json
 {
     static const char *const keys[] = {
         "command",    "argv",          "cwd",      "env",     "stdin",
-        "timeout_ms", "capture_files", "snapshot", "explain", NULL,
+        "timeout_ms", "capture_files", "snapshot", "resume", "explain", NULL,
     };
     static const char *const own_keys[] = { "command", NULL };
     AUTO_OPTS nyxbox_opts *opts = nyxbox_opts_copy(server->ceiling);
@@ -95,11 +95,42 @@ static int call_verify(struct server *server, json_t *arguments, uint64_t tag, j
     return nyxbox_pool_verify(server->pool, text, strlen(text), verify_opts, tag, err);
 }
 
+/* A set is this workspace's exactly when a run here could resume it. */
+static int check_set_is_ours(const nyxbox_opts *ceiling, const char *id, nyxbox_error *err)
+{
+    CLEANUP(policy_free) struct policy policy = { 0 };
+    AUTO_OPTS nyxbox_opts *opts = nyxbox_opts_copy(ceiling);
+
+    if (!opts || nyxbox_opts_set_resume(opts, id) < 0)
+        return FAIL(err, CONFIG, errno, "cannot use the change set '%s'", id);
+    return policy_build(&policy, opts, NYXBOX_BACKEND_BIRDCAGE, err);
+}
+
+static int call_read_changes(struct server *server, json_t *arguments, uint64_t tag, json_t **ret, nyxbox_error *err)
+{
+    static const char *const keys[] = { "change_set", NULL };
+    AUTO_FREE char *listing = NULL, *patch = NULL, *note = NULL;
+    AUTO_JSON json_t *set = NULL;
+    const char *id;
+
+    (void)tag;
+    if (json_check_keys(arguments, keys, "", err) < 0 ||
+        !(id = json_text(json_object_get(arguments, "change_set"), "change_set", err)) ||
+        check_set_is_ours(server->ceiling, id, err) < 0 || nyxbox_changes_list(id, &listing, err) < 0 ||
+        json_read(listing, strlen(listing), &set, err) < 0 || nyxbox_changes_diff(id, &patch, &note, err) < 0)
+        return -1;
+    if (json_object_set_new(set, "patch", json_lossy(patch)) < 0 || json_object_set_new(set, "note", json_lossy(note)) < 0 ||
+        !(*ret = result_of_object(server, TAKE(set), false)))
+        return FAIL_MEMORY(err);
+    return 0;
+}
+
 const struct tool *tool_find(const char *name)
 {
     static const struct tool tools[] = {
         { "run", call_run },
         { "verify", call_verify },
+        { "read_changes", call_read_changes },
     };
 
     for (size_t i = 0; name && i < COUNT_OF(tools); i++)
