@@ -80,8 +80,10 @@ static json_t *verify_tool(void)
 
 static json_t *changes_tool(void)
 {
-    return tool("read_changes", "List what a run's change_set changed, and show it as a patch.",
-                json_pack("{so}", "change_set", typed("string", "The change_set of a run's result")), "change_set");
+    return tool(
+        "read_changes", "List what a run's change_set changed, and show it as a patch.",
+        json_pack("{so}", "change_set", typed("string", "The change_set of a run's result")),
+        "change_set");
 }
 
 json_t *tool_catalogue(const struct server *server)

@@ -45,8 +45,8 @@ static int call_run(struct server *server, json_t *arguments, uint64_t tag, json
                     nyxbox_error *err)
 {
     static const char *const keys[] = {
-        "command",    "argv",          "cwd",      "env",     "stdin",
-        "timeout_ms", "capture_files", "snapshot", "resume", "explain", NULL,
+        "command",       "argv",     "cwd",    "env",     "stdin", "timeout_ms",
+        "capture_files", "snapshot", "resume", "explain", NULL,
     };
     static const char *const own_keys[] = { "command", NULL };
     AUTO_OPTS nyxbox_opts *opts = nyxbox_opts_copy(server->ceiling);
@@ -106,7 +106,8 @@ static int check_set_is_ours(const nyxbox_opts *ceiling, const char *id, nyxbox_
     return policy_build(&policy, opts, NYXBOX_BACKEND_BIRDCAGE, err);
 }
 
-static int call_read_changes(struct server *server, json_t *arguments, uint64_t tag, json_t **ret, nyxbox_error *err)
+static int call_read_changes(struct server *server, json_t *arguments, uint64_t tag, json_t **ret,
+                             nyxbox_error *err)
 {
     static const char *const keys[] = { "change_set", NULL };
     AUTO_FREE char *listing = NULL, *patch = NULL, *note = NULL;
@@ -116,10 +117,13 @@ static int call_read_changes(struct server *server, json_t *arguments, uint64_t 
     (void)tag;
     if (json_check_keys(arguments, keys, "", err) < 0 ||
         !(id = json_text(json_object_get(arguments, "change_set"), "change_set", err)) ||
-        check_set_is_ours(server->ceiling, id, err) < 0 || nyxbox_changes_list(id, &listing, err) < 0 ||
-        json_read(listing, strlen(listing), &set, err) < 0 || nyxbox_changes_diff(id, &patch, &note, err) < 0)
+        check_set_is_ours(server->ceiling, id, err) < 0 ||
+        nyxbox_changes_list(id, &listing, err) < 0 ||
+        json_read(listing, strlen(listing), &set, err) < 0 ||
+        nyxbox_changes_diff(id, &patch, &note, err) < 0)
         return -1;
-    if (json_object_set_new(set, "patch", json_lossy(patch)) < 0 || json_object_set_new(set, "note", json_lossy(note)) < 0 ||
+    if (json_object_set_new(set, "patch", json_lossy(patch)) < 0 ||
+        json_object_set_new(set, "note", json_lossy(note)) < 0 ||
         !(*ret = result_of_object(server, TAKE(set), false)))
         return FAIL_MEMORY(err);
     return 0;
