@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import shlex
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -14,7 +15,6 @@ pytest.register_assert_rewrite("support")
 
 # Loaded now, since pytest later puts each suite's folder, with its own modules, first on the path.
 import hosts  # noqa: E402, F401
-
 from support import Nyxbox, User, folders, need  # noqa: E402
 from support.users import SUITE_IS_ROOT  # noqa: E402
 
@@ -38,7 +38,11 @@ def pytest_addoption(parser):
 
 
 def pytest_configure():
-    """Puts the tools that `make test-all` takes from conda-forge last on PATH."""
+    # A shell starts a background job with these ignored, and our children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    # The tools that `make test-all` takes from conda-forge go last on PATH.
     script = folders.REPOSITORY / "scripts/tools-folder.sh"
     tools = os.environ["NYXBOX_TOOLS"] = subprocess.check_output([script], text=True).strip()
     if os.path.isdir(tools) and f"{tools}/bin" not in os.environ["PATH"].split(":"):

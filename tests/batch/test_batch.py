@@ -152,9 +152,7 @@ def test_a_timeout_starts_with_its_child(nyxbox):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_every_child_and_answers_every_request(nyxbox, number):
-    batch = Coprocess(
-        nyxbox, "--fast-jobs", 2, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
-    )
+    batch = Coprocess(nyxbox, "--fast-jobs", 2)
     batch.send(*(batch.gate(f"g{i}") for i in range(5)))
     batch.wait_for_started(2)
     batch.ask(op="kill", target="nobody")  # all before it have been accepted

@@ -1,8 +1,8 @@
 """Every test here talks to a private engine, which ends with the test session."""
 
 import pytest
-from hosts.docker_engine import DockerEngine, why_unavailable
 
+from hosts.docker_engine import DockerEngine, why_unavailable
 from support import User, need, wait_until
 
 

@@ -1,8 +1,8 @@
 import json
 
 import pytest
-from hosts.docker_engine import DockerEngine, find_compose, why_unavailable
 
+from hosts.docker_engine import DockerEngine, find_compose, why_unavailable
 from support import need
 
 BUSYBOX = "nyxbox-test/busybox"

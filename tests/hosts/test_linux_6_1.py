@@ -3,8 +3,8 @@
 import sys
 
 import pytest
-from hosts import emulated
 
+from hosts import emulated
 from support import need
 
 

@@ -111,7 +111,7 @@ def test_other_threads_run_meanwhile():
 
 def test_ctrl_c_kills_the_child_before_it_is_raised(nyxbox):
     program = (
-        "import nyxbox, os, signal\nsignal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "import nyxbox, os\n"
         "try: nyxbox.run(['sh', '-c', ': >started; sleep 60; :', os.environ['M']])\n"
         "except KeyboardInterrupt: print('caught', flush=True); input()"
     )

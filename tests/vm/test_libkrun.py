@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 import vm_fixtures
-from hosts import emulated
 
+from hosts import emulated
 from support import need
 
 

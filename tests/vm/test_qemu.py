@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 import vm_fixtures
-from hosts import docker_engine
 
+from hosts import docker_engine
 from support import marked_processes, need, read_until, wait_until
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
