@@ -61,7 +61,8 @@ def contents(prefix: Path) -> dict[str, Path]:
 def build_wheel(
     wheel_directory: str, config_settings: Settings = None, metadata_directory: Optional[str] = None
 ) -> str:
-    name, record = f"{NAME}-{TAG}.whl", []
+    name = f"{NAME}-{TAG}.whl"
+    record: list[str] = []
 
     def add(path: str, data: bytes, mode: int = 0o644) -> None:
         entry = zipfile.ZipInfo(path)

@@ -181,16 +181,17 @@ static bool is_chatter(const char *line)
 void container_last_words(const struct container *container, char *text, size_t capacity)
 {
     AUTO_BUFFER struct buffer all = { 0 }, safe = { 0 };
-    const char *last = "";
+    const char *last = NULL;
     char *rest = NULL;
 
     if (lseek(container->words, 0, SEEK_SET) == 0 &&
         fd_read_up_to(container->words, 1 << 16, &all) == 0)
         for (char *line = strtok_r(all.data, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
             last = is_chatter(line) ? last : line;
-    if (text_starts_with(last, "docker: "))
+    if (last && text_starts_with(last, "docker: "))
         last += strlen("docker: ");
-    text_append_escaped(&safe, last, strlen(last), false);
+    if (last)
+        text_append_escaped(&safe, last, strlen(last), false);
     snprintf(text, capacity, "%s", buffer_text(&safe));
 }
 
