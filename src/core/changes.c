@@ -8,6 +8,7 @@
 #include "core/json_io.h"
 #include "workspace/changes/apply.h"
 #include "workspace/changes/patch.h"
+#include "workspace/changes/times.h"
 
 static int open_set(const char *id, struct change_set *set, nyxbox_error *err)
 {
@@ -44,7 +45,7 @@ static json_t *list_entries(const struct change_set *set, const enum step *steps
     LIST_EACH (entry, &set->entries) {
         json_t *change;
 
-        if (entry->is_passage || (steps && steps[entry - set->entries.items] != wanted))
+        if (!set_entry_is_change(entry) || (steps && steps[entry - set->entries.items] != wanted))
             continue;
         change = json_object();
         failures |= json_set_bytes(change, "path", entry->path, strlen(entry->path));
@@ -65,7 +66,7 @@ static json_t *summarise(const struct change_set *set, bool with_changes)
     int failures = 0;
 
     LIST_EACH (entry, &set->entries)
-        count += !entry->is_passage;
+        count += set_entry_is_change(entry);
     if (!gmtime_r(&created, &parts) || !strftime(when, sizeof when, "%Y-%m-%dT%H:%M:%SZ", &parts))
         when[0] = '\0';
     failures |= json_set_bytes(object, "source", set->source, strlen(set->source));
@@ -96,12 +97,7 @@ static void kept_list_free(struct kept_list *list)
 
 static int oldest_first(const void *a, const void *b)
 {
-    struct timespec left = ((const struct kept *)a)->written;
-    struct timespec right = ((const struct kept *)b)->written;
-
-    if (left.tv_sec != right.tv_sec)
-        return left.tv_sec < right.tv_sec ? -1 : 1;
-    return (int)(left.tv_nsec - right.tv_nsec);
+    return time_order(((const struct kept *)a)->written, ((const struct kept *)b)->written);
 }
 
 static int find_sets(const char *store, struct kept_list *list)

@@ -30,6 +30,35 @@ def test_fifty_calls_build_on_each_other(nyxbox):
     assert apply(nyxbox, ids[-1])["written"] == []
 
 
+# What make would do. The pauses outlast a tick of the kernel's clock.
+BUILD = "sleep .02; if [ ! -e out ] || [ src -nt out ]; then cp src out; fi; sleep .02"
+
+
+@MODES
+@pytest.mark.parametrize("text", ["first", "third"])
+def test_what_was_stale_stays_stale(nyxbox, user, mode, text):
+    shell(nyxbox, "echo first >src")
+    flags = ["--snapshot-mode", mode, "--resume"]
+    kept = keep(nyxbox, f"echo second >src; {BUILD}", *flags[:2])
+    for script in (f"echo {text} >src", "true"):
+        kept = keep(nyxbox, script, *flags, kept)
+    assert ("src" in kinds(changes(nyxbox, "list", kept)["changes"])) == (text != "first")
+    assert nyxbox.sh(f"{BUILD}; cat out", *flags, kept).ok() == f"{text}\n"
+    apply(nyxbox, kept)
+    assert shell(nyxbox, f"{BUILD}; cat out").decode() == f"{text}\n"
+
+
+def test_a_touched_file_is_in_nobodys_way(nyxbox):
+    shell(nyxbox, "echo old | tee edited removed >alone; touch -t 200101010000 *")
+    kept = keep(nyxbox, "touch *")
+    assert changes(nyxbox, "diff", kept)["patch"] == ""
+    shell(nyxbox, "sleep .02; echo mine >edited; rm removed")
+    assert nyxbox.sh("test edited -nt alone && cat *", "--resume", kept).ok() == "old\nmine\n"
+    before = trees.describe(nyxbox.workspace, with_change_time=True)
+    assert apply(nyxbox, kept)["written"] == []
+    assert trees.describe(nyxbox.workspace, with_change_time=True) == before
+
+
 CONFLICTS = {
     "edited": ("echo child >f", "echo mine >f"),
     "mode": ("echo child >f", "chmod 600 f"),

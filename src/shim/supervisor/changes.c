@@ -73,7 +73,7 @@ static int collect(struct run *run, struct change_set *set, nyxbox_error *err)
     LIST_EACH (entry, &set->entries) {
         struct change *change;
 
-        if (entry->is_passage)
+        if (!set_entry_is_change(entry))
             continue;
         if (!(change = LIST_ADD(&run->report.changes)) || !(change->path = strdup(entry->path))) {
             run->report.changes.count -= change != NULL;

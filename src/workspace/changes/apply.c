@@ -5,18 +5,19 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <time.h>
 
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/platform.h"
+#include "workspace/changes/git_files.h"
 #include "workspace/changes/place.h"
+#include "workspace/changes/times.h"
 #include "workspace/file_copy.h"
 
 struct writer {
     const struct application *application;
     bool is_snapshot;
-    struct timespec now;
+    const struct timespec *times; /* for each entry's file */
     char spare[32]; /* the name under which a file is made, beside its place */
     struct copier copier;
 };
@@ -58,9 +59,7 @@ static int make_spare_file(struct writer *self, const struct set_entry *entry,
     status.st_mode = S_IFREG | 0600;
     status.st_uid = owner->st_uid;
     status.st_gid = owner->st_gid;
-    /* A resumed build must find its own times; one in the source must see that this is new. */
-    if (!self->is_snapshot)
-        status.st_atim = status.st_mtim = self->now;
+    status.st_atim = status.st_mtim = self->times[entry - self->application->set->entries.items];
     if (copier_copy_file(&self->copier, content, &status, place->parent, self->spare) < 0 ||
         (fd = open_no_links(place->parent, self->spare, O_RDONLY | O_NONBLOCK, 0)) < 0 ||
         fchmod(fd, entry->sides[SIDE_AFTER].mode & 01777) < 0)
@@ -152,6 +151,34 @@ static int run_pass(struct writer *self, const struct pass *pass, nyxbox_error *
     return 0;
 }
 
+/* The files that need no writing take their place in the order too. Another owner's cannot, and one
+ * with more names may also lie outside the tree. */
+static void advance_times(const struct writer *self)
+{
+    const struct application *application = self->application;
+
+    for (size_t i = 0; i < application->set->entries.count; i++) {
+        const struct set_entry *entry = &application->set->entries.items[i];
+        const struct timespec times[2] = { { .tv_nsec = UTIME_OMIT }, self->times[i] };
+        AUTO_PLACE struct place place = NO_PLACE;
+
+        if (application->steps[i] == STEP_NONE && S_ISREG(entry->sides[SIDE_AFTER].mode) &&
+            !git_path_is_inside(entry->path) &&
+            place_find(application->top, entry->path, &place) == 0 &&
+            S_ISREG(place.status.st_mode) && (self->is_snapshot || place.status.st_nlink == 1) &&
+            time_order(place.status.st_mtim, self->times[i]) < 0)
+            (void)utimensat(place.parent, place.name, times, AT_SYMLINK_NOFOLLOW);
+    }
+}
+
+static bool has_work(const struct application *application)
+{
+    for (size_t i = 0; i < application->set->entries.count; i++)
+        if (application->steps[i] == STEP_WRITE)
+            return true;
+    return application->was_begun;
+}
+
 static int write_all(const struct application *application, bool is_snapshot, nyxbox_error *err)
 {
     static const struct pass passes[] = {
@@ -160,17 +187,23 @@ static int write_all(const struct application *application, bool is_snapshot, ny
         { write_new, .children_first = false },
         { settle_folder, .only_folders = true, .children_first = true },
     };
+    AUTO_FREE struct timespec *times = times_as_kept(application->set);
     struct writer self = {
         .application = application,
         .is_snapshot = is_snapshot,
+        .times = times,
         .copier = { .mode = NYXBOX_SNAPSHOT_AUTO, .keep_owners = geteuid() == 0 },
     };
     int r = 0;
 
-    clock_gettime(CLOCK_REALTIME, &self.now);
+    /* A resumed build must find its own times; one in the source must see what is new. */
+    if (!times || (!is_snapshot && times_bring_forward(times, application->set->entries.count) < 0))
+        return FAIL_MEMORY(err);
     snprintf(self.spare, sizeof self.spare, ".nyxbox-%s", application->set->id);
     for (size_t i = 0; r == 0 && i < COUNT_OF(passes); i++)
         r = run_pass(&self, &passes[i], err);
+    if (r == 0 && (is_snapshot || has_work(application)))
+        advance_times(&self);
     buffer_free(&self.copier.scratch);
     return r;
 }

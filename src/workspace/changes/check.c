@@ -119,6 +119,10 @@ static int check_entry(const struct application *self, const struct set_entry *e
     mode_t found, after = entry->sides[SIDE_AFTER].mode;
     int r;
 
+    if (entry->is_touched) {
+        *step_of(self, entry) = STEP_NONE;
+        return 1;
+    }
     if (place_find(self->top, entry->path, &place) < 0)
         return -1;
     found = place.status.st_mode;

@@ -4,7 +4,9 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "workspace/changes/git_files.h"
 #include "workspace/changes/place.h"
+#include "workspace/changes/times.h"
 #include "workspace/file_copy.h"
 
 struct collector {
@@ -43,17 +45,29 @@ static int sides_match(const struct set_entry *entry, const struct place places[
     return files_match(entry->path, old, new);
 }
 
-static int keep_content(struct collector *self, const struct place places[2], enum side side)
+/* Git compares its index's time with those inside it, so its files keep their own. */
+static bool was_touched(const char *path, const struct place places[2])
+{
+    const struct stat *before = &places[SIDE_BEFORE].status, *after = &places[SIDE_AFTER].status;
+
+    return S_ISREG(after->st_mode) && time_order(after->st_mtim, before->st_mtim) > 0 &&
+           !git_path_is_inside(path);
+}
+
+static int keep_content(struct collector *self, const struct set_entry *entry,
+                        const struct place places[2], enum side side)
 {
     struct content_name name = store_content_name(self->set->entries.count, side);
     struct stat status = places[side].status;
     AUTO_CLOSE int fd = -1;
 
-    if (self->set->fd < 0 || !S_ISREG(status.st_mode))
+    if (self->set->fd < 0 || !S_ISREG(status.st_mode) || (entry->is_touched && side == SIDE_BEFORE))
         return 0;
     if ((fd = open_side(places, side)) < 0)
         return -1;
     status.st_mode = S_IFREG | 0600;
+    if (entry->is_touched)
+        status.st_size = 0;
     return copier_copy_file(&self->copier, fd, &status, self->set->fd, name.text);
 }
 
@@ -94,12 +108,13 @@ static int examine(struct collector *self, const char *path, mode_t mode)
     if ((same = sides_match(&entry, places)) < 0)
         return -1;
     entry.is_passage = same && mode_is_locked_folder(entry.sides[SIDE_AFTER].mode);
-    if (same && !entry.is_passage)
+    entry.is_touched = same && self->set->fd >= 0 && was_touched(path, places);
+    if (same && set_entry_is_change(&entry))
         return 0;
     entry.disturbed =
         !same && collection->base && !inventory_vouches(collection->base, path, &before.status);
     drop_idle_passages(self->set, path);
-    if (keep_content(self, places, SIDE_BEFORE) < 0 || keep_content(self, places, SIDE_AFTER) < 0 ||
+    if (keep_content(self, &entry, places, SIDE_BEFORE) < 0 || keep_content(self, &entry, places, SIDE_AFTER) < 0 ||
         !(added = LIST_ADD(&self->set->entries)))
         return -1;
     *added = entry;

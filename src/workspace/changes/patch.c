@@ -158,7 +158,7 @@ int patch_write(const struct change_set *set, struct buffer *into, struct buffer
     size_t omissions[OMISSION_COUNT] = { 0 };
 
     LIST_EACH (entry, &set->entries) {
-        if (entry->is_passage)
+        if (!set_entry_is_change(entry))
             continue;
         if (git_path_is_inside(entry->path))
             omissions[IN_GIT]++;

@@ -70,6 +70,11 @@ const struct set_entry *set_find(const struct change_set *set, const char *path,
     return NULL;
 }
 
+bool set_entry_is_change(const struct set_entry *entry)
+{
+    return !entry->is_passage && !entry->is_touched;
+}
+
 enum change_kind set_entry_kind(const struct set_entry *entry)
 {
     if (!entry->sides[SIDE_BEFORE].mode)
@@ -84,6 +89,8 @@ bool set_id_is_valid(const char *id)
 
 static const char *entry_flag(const struct set_entry *entry)
 {
+    if (entry->is_touched)
+        return "touched";
     return entry->is_passage ? "passage" : entry->disturbed ? "disturbed" : "";
 }
 
@@ -178,12 +185,14 @@ static void read_entry(struct reader *reader, struct set_entry *entry, const cha
 
     entry->path = own(reader, path);
     entry->is_passage = strcmp(flag, "passage") == 0;
+    entry->is_touched = strcmp(flag, "touched") == 0;
     entry->disturbed = strcmp(flag, "disturbed") == 0;
     read_node(reader, before);
     read_node(reader, after);
     expect(reader, is_plain_path(path) && path_order(previous, path) < 0);
     expect(reader, strcmp(flag, entry_flag(entry)) == 0 && (before->mode || after->mode));
     expect(reader, !entry->is_passage || (S_ISDIR(before->mode) && before->mode == after->mode));
+    expect(reader, !entry->is_touched || (S_ISREG(before->mode) && before->mode == after->mode));
 }
 
 int set_parse(const char *data, size_t size, struct change_set *set, nyxbox_error *err)

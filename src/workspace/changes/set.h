@@ -26,6 +26,7 @@ struct set_entry {
     struct node sides[2];
     bool disturbed;  /* the source changed here during the run, so "before" is not what it saw */
     bool is_passage; /* no change: a folder that its owner must open up to write beneath it */
+    bool is_touched; /* no change: a file that got a later time, which a build tool must see */
 };
 
 struct change_set {
@@ -48,6 +49,7 @@ void set_free(struct change_set *set);
 int path_order(const char *a, const char *b);
 /* The entry for the first `length` bytes of `path`, or NULL. */
 const struct set_entry *set_find(const struct change_set *set, const char *path, size_t length);
+bool set_entry_is_change(const struct set_entry *entry);
 enum change_kind set_entry_kind(const struct set_entry *entry);
 bool set_id_is_valid(const char *id);
 
