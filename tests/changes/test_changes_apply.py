@@ -4,6 +4,7 @@ import fcntl
 import os
 import re
 import shutil
+import struct
 import subprocess
 
 import pytest
@@ -95,18 +96,27 @@ def keep_while(nyxbox, child, mine, mode):
     process = nyxbox.start_run(*flags, "--", "sh", "-c", script, stdin=subprocess.PIPE)
     read_until(process.stdout, b"ready")
     shell(nyxbox, mine)
-    return re.search(rb"kept as (\w+)", process.communicate(timeout=60)[1])[1].decode()
+    said = process.communicate(timeout=60)[1].decode()
+    return re.search(r"kept as (\w+)", said)[1], said
 
 
 @MODES
 @pytest.mark.parametrize("name", CONFLICTS)
 def test_a_change_during_the_run_is_never_lost(nyxbox, name, mode):
-    assert_refused(nyxbox, keep_while(nyxbox, *CONFLICTS[name], mode))
+    assert_refused(nyxbox, keep_while(nyxbox, *CONFLICTS[name], mode)[0])
+
+
+@MODES
+def test_the_run_and_the_patch_warn_of_a_change_during_the_run(nyxbox, mode):
+    kept, said = keep_while(nyxbox, *CONFLICTS["edited"], mode)
+    assert "'f' changed in the source too" in said
+    assert "would undo that" in changes(nyxbox, "diff", kept)["note"]
 
 
 @MODES
 def test_other_work_in_the_source_is_neither_listed_nor_in_the_way(nyxbox, mode):
-    kept = keep_while(nyxbox, "echo child >d/f", "echo mine | tee other >d/new; rm f", mode)
+    kept, said = keep_while(nyxbox, "echo child >d/f", "echo mine | tee other >d/new; rm f", mode)
+    assert "in the source too" not in said
     assert kinds(apply(nyxbox, kept)["written"]) == {"d/f": "modified"}
     assert shell(nyxbox, "cat d/f d/new other; test ! -e f") == b"child\nmine\nmine\n"
 
@@ -132,6 +142,40 @@ def test_what_steers_git_is_held_back_unless_asked(nyxbox):
     assert b"held back '.git/config'" in nyxbox("changes", "apply", kept).stderr
     apply(nyxbox, "--git-config", kept)
     assert state(nyxbox.workspace) == expected
+
+
+@pytest.mark.parametrize("place", [".", "config/store"])
+def test_a_repository_is_guarded_under_any_name(nyxbox, place):
+    need_git(nyxbox)
+    shell(nyxbox, f"git init -q --bare --template= {place}; mkdir -p {place}/hooks app/hooks")
+    guarded = [os.path.normpath(f"{place}/{name}") for name in ("config", "hooks/update")]
+    script = f"for f in {' '.join(guarded)} app/config app/hooks/use; do echo '#' >>$f; done"
+    answer = apply(nyxbox, keep(nyxbox, f"{script}; git init -q --bare --template= new"))
+    assert set(kinds(answer["held_back"])) == {*guarded, "new/config"}
+
+
+def test_a_replaced_file_keeps_its_group_and_attributes(nyxbox, user):
+    shell(nyxbox, "echo old >f")
+    path, name = nyxbox.workspace / "f", "system.posix_acl_access"
+    # Version 2, then the owner, one more user, the group, the mask and the others.
+    rights = [(1, 6, -1), (2, 6, 54321), (4, 0, -1), (16, 6, -1), (32, 0, -1)]
+    access = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *one) for one in rights)
+    try:
+        os.setxattr(path, "user.tag", b"mine")
+        os.setxattr(path, name, access)
+    except OSError:
+        pytest.skip("this file system has no access lists")
+    kept, owner = keep(nyxbox, "echo new >f", "--snapshot-mode", "copy"), path.stat()
+    if os.geteuid() == 0:
+        os.chown(path, -1, 54321)
+        identity = [f"--reuid={owner.st_uid}", f"--regid={owner.st_gid}", "--groups=54321"]
+        command = ["setpriv", *identity, nyxbox.program, "changes", "apply", kept]
+        subprocess.run(command, env=nyxbox.env, check=True)
+        assert path.stat().st_gid == 54321
+    else:
+        apply(nyxbox, kept)
+    assert path.read_text() == "new\n"
+    assert (os.getxattr(path, "user.tag"), os.getxattr(path, name)) == (b"mine", access)
 
 
 def test_applies_take_turns(nyxbox):

@@ -53,6 +53,16 @@ def test_it_says_what_it_leaves_out(nyxbox):
     assert changes(nyxbox, "diff", kept)["patch"] == done.stdout
 
 
+def test_it_says_how_to_apply_in_a_subfolder(nyxbox):
+    need_git(nyxbox)
+    shell(nyxbox, "git init -q; mkdir -p 'my app/lib'")
+    assert changes(nyxbox, "diff", keep(nyxbox, "echo x >f"))["note"] is None
+    folder = nyxbox.workspace / "my app/lib"
+    answer = changes(nyxbox, "diff", keep(nyxbox, "echo x >f", "--workspace", folder))
+    shell(nyxbox, answer["note"].split("`")[1], cwd=folder, input=answer["patch"].encode())
+    assert (folder / "f").read_text() == "x\n"
+
+
 def test_a_terminal_gets_colour_and_no_control_characters(nyxbox):
     kept = keep(nyxbox, r"printf 'a\033]0;title\007\rb\n' >f")
     assert b"+a\x1b]0;title\x07\rb\n" in nyxbox("changes", "diff", kept).stdout

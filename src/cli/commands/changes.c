@@ -133,7 +133,7 @@ static int diff(const struct arguments *arguments, const char *id, nyxbox_error 
     if (print(text, strlen(text), err) < 0)
         return -1;
     if (note)
-        say("%s; `nyxbox changes list %s` shows them", note, id);
+        say("%s", note);
     return 0;
 }
 

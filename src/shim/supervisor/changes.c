@@ -99,6 +99,18 @@ static int describe(const struct plan *plan, struct change_set *set, nyxbox_erro
     return set->source && set->command && set->resumed ? 0 : FAIL_MEMORY(err);
 }
 
+static void warn_if_disturbed(struct run *run, const struct change_set *set)
+{
+    size_t count;
+    const struct set_entry *first = set_find_disturbed(set, &count);
+
+    if (first)
+        strings_addf(&run->report.warnings,
+                     "'%.300s'%s changed in the source too during the run, so the set %s cannot be "
+                     "applied or resumed",
+                     first->path, count > 1 ? " and others" : "", set->id);
+}
+
 static int keep(struct run *run, struct change_set *set, nyxbox_error *err)
 {
     const char *store = run->plan.changes.store;
@@ -114,6 +126,7 @@ static int keep(struct run *run, struct change_set *set, nyxbox_error *err)
         tree_remove(store_fd, draft);
         return -1;
     }
+    warn_if_disturbed(run, set);
     run->report.change_set = TAKE(set->id);
     return 0;
 }

@@ -18,7 +18,7 @@ struct writer {
     const struct application *application;
     bool is_snapshot;
     const struct timespec *times; /* for each entry's file */
-    char spare[32]; /* the name under which a file is made, beside its place */
+    char spare[32];               /* the name under which a file is made, beside its place */
     struct copier copier;
 };
 
@@ -48,6 +48,19 @@ static int remove_old(struct writer *self, const struct set_entry *entry, const 
     return unlinkat(place->parent, place->name, S_ISDIR(found) ? AT_REMOVEDIR : 0);
 }
 
+/* A write in place would have kept these, and they decide who else can read the file. */
+static int succeed_old_file(const struct writer *self, const struct place *place, int fd)
+{
+    AUTO_CLOSE int old = -1;
+
+    if (self->is_snapshot || !S_ISREG(place->status.st_mode))
+        return 0;
+    /* Refused unless we belong to that group. */
+    if (fchown(fd, (uid_t)-1, place->status.st_gid) < 0 && errno == EDQUOT)
+        return -1;
+    return (old = place_open_file(place)) < 0 ? -1 : file_carry_attributes(old, fd);
+}
+
 static int make_spare_file(struct writer *self, const struct set_entry *entry,
                            const struct place *place, const struct stat *owner)
 {
@@ -62,6 +75,7 @@ static int make_spare_file(struct writer *self, const struct set_entry *entry,
     status.st_atim = status.st_mtim = self->times[entry - self->application->set->entries.items];
     if (copier_copy_file(&self->copier, content, &status, place->parent, self->spare) < 0 ||
         (fd = open_no_links(place->parent, self->spare, O_RDONLY | O_NONBLOCK, 0)) < 0 ||
+        succeed_old_file(self, place, fd) < 0 ||
         fchmod(fd, entry->sides[SIDE_AFTER].mode & 01777) < 0)
         return -1;
     return !self->is_snapshot && place->status.st_mode ? fsync(fd) : 0;

@@ -21,6 +21,30 @@ static const struct set_entry *parent_of(const struct change_set *set, const cha
     return slash ? set_find(set, path, (size_t)(slash - path)) : NULL;
 }
 
+/* Whether `name` is, or is to be, in the folder that the first `length` bytes of `path` lead to. */
+static bool folder_has(const struct application *self, const char *path, int length,
+                       const char *name)
+{
+    AUTO_FREE char *member = text_printf("%.*s%s", length, path, name);
+    AUTO_PLACE struct place place = NO_PLACE;
+
+    return !member || set_find(self->set, member, strlen(member)) ||
+           (place_find(self->top, member, &place) == 0 && place.status.st_mode);
+}
+
+/* Git knows a repository by what it holds, so a bare or a separate one can have any name. */
+static bool steers_a_repository(const struct application *self, const char *path)
+{
+    for (const char *part = path; (part = git_find_steering_part(part)); part = strchr(part, '/')) {
+        int length = (int)(part - path);
+
+        if (folder_has(self, path, length, "HEAD") && (folder_has(self, path, length, "objects") ||
+                                                       folder_has(self, path, length, "commondir")))
+            return true;
+    }
+    return false;
+}
+
 /* A folder must stay while it holds what is held back, and nothing can go in one that is not made.
  */
 static void hold_back_git_files(const struct application *self)
@@ -31,7 +55,7 @@ static void hold_back_git_files(const struct application *self)
         const struct set_entry *entry = &set->entries.items[i];
         const struct set_entry *parent = parent_of(set, entry->path);
 
-        if (git_entry_is_guarded(entry))
+        if (git_entry_is_guarded(entry) || steers_a_repository(self, entry->path))
             self->steps[i] = STEP_HELD_BACK;
         if (self->steps[i] == STEP_HELD_BACK && parent && !S_ISDIR(parent->sides[SIDE_AFTER].mode))
             *step_of(self, parent) = STEP_HELD_BACK;

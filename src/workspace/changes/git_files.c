@@ -13,6 +13,8 @@ enum {
     SHA256_BYTES = 32,
 };
 
+static const char *const steering_names[] = { "hooks", "config", "config.worktree", "commondir" };
+
 /* Some file systems ignore case. */
 static bool part_is(const char *part, const char *name)
 {
@@ -58,14 +60,22 @@ bool git_path_is_index(const char *path)
     return name && strcmp(name, "/index") == 0 && repository_holds(path, "index");
 }
 
+const char *git_find_steering_part(const char *part)
+{
+    for (; part; part = next_part(part))
+        for (size_t i = 0; i < COUNT_OF(steering_names); i++)
+            if (part_is(part, steering_names[i]))
+                return part;
+    return NULL;
+}
+
 bool git_entry_is_guarded(const struct set_entry *entry)
 {
-    static const char *const names[] = { "hooks", "config", "config.worktree", "commondir" };
     const char *slash = strrchr(entry->path, '/');
     mode_t after = entry->sides[SIDE_AFTER].mode;
 
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (repository_holds(entry->path, names[i]))
+    for (size_t i = 0; i < COUNT_OF(steering_names); i++)
+        if (repository_holds(entry->path, steering_names[i]))
             return true;
     if (part_is(slash ? slash + 1 : entry->path, ".git"))
         return after && !S_ISDIR(after);

@@ -6,6 +6,8 @@
 /* Whether some part of the path is `.git`, in any case. */
 bool git_path_is_inside(const char *path);
 bool git_path_is_index(const char *path);
+/* The first part of a path that would steer git if its folder were a repository, or NULL. */
+const char *git_find_steering_part(const char *part);
 /* Whether the change could choose what the caller's next git runs: hooks, configuration, and
  * whatever would send git to another folder for them. */
 bool git_entry_is_guarded(const struct set_entry *entry);

@@ -1,9 +1,11 @@
 #include "workspace/changes/patch.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/text.h"
 #include "workspace/changes/git_files.h"
 
 enum { LARGEST_FILE = 64 << 20, GIT_FILE = 0100644, GIT_PROGRAM = 0100755, GIT_LINK = 0120000 };
@@ -147,14 +149,65 @@ static int append_entry(const struct change_set *set, const struct set_entry *en
                : append_file(into, entry->path, &none, &new);
 }
 
-int patch_write(const struct change_set *set, struct buffer *into, struct buffer *note,
-                nyxbox_error *err)
+static int note_omissions(const struct change_set *set, const size_t *omissions,
+                          struct buffer *note)
 {
     static const char *const reasons[] = {
         [IN_GIT] = "in .git/",
         [TOO_LARGE] = "to files of over 64 MiB",
         [UNKNOWN_TO_GIT] = "to empty folders, FIFOs or modes that git does not record",
     };
+
+    for (size_t i = 0; i < OMISSION_COUNT; i++)
+        if (omissions[i] &&
+            buffer_printf(note, "%s %zu change%s %s", note->size ? "; and" : "the patch leaves out",
+                          omissions[i], omissions[i] > 1 ? "s" : "", reasons[i]) < 0)
+            return -1;
+    return note->size ? buffer_printf(note, "; `nyxbox changes list %s` shows them", set->id) : 0;
+}
+
+static int note_disturbance(const struct change_set *set, struct buffer *note)
+{
+    size_t count;
+    const struct set_entry *first = set_find_disturbed(set, &count);
+
+    if (!first)
+        return 0;
+    return buffer_printf(note,
+                         "%s'%.300s'%s changed in the source too during the run, and the patch "
+                         "would undo that",
+                         note->size ? "; " : "", first->path, count > 1 ? " and others" : "");
+}
+
+/* Git reads a patch's paths from the top of its work tree. Run lower down, it skips them all, says
+ * nothing and succeeds. */
+static int note_work_tree(const char *source, struct buffer *note)
+{
+    for (size_t length = strlen(source); length > 0;) {
+        AUTO_FREE char *repository = text_printf("%.*s/.git", (int)length, source);
+
+        if (!repository)
+            return -1;
+        if (access(repository, F_OK) == 0) {
+            if (!source[length])
+                return 0;
+            if (buffer_printf(note,
+                              "%sthe source is a subfolder of a repository, so use `git "
+                              "apply --directory=",
+                              note->size ? "; " : "") < 0 ||
+                text_append_shell_word(note, source + length + 1) < 0)
+                return -1;
+            return buffer_append_text(note, "`");
+        }
+        while (source[--length] != '/')
+            continue;
+    }
+    return 0;
+}
+
+int patch_write(const struct change_set *set, struct buffer *into, struct buffer *note,
+                nyxbox_error *err)
+{
     size_t omissions[OMISSION_COUNT] = { 0 };
 
     LIST_EACH (entry, &set->entries) {
@@ -165,10 +218,8 @@ int patch_write(const struct change_set *set, struct buffer *into, struct buffer
         else if (append_entry(set, entry, into, omissions) < 0)
             return FAIL(err, IO, errno, "cannot make a patch for '%.300s'", entry->path);
     }
-    for (size_t i = 0; i < OMISSION_COUNT; i++)
-        if (omissions[i] &&
-            buffer_printf(note, "%s %zu change%s %s", note->size ? "; and" : "the patch leaves out",
-                          omissions[i], omissions[i] > 1 ? "s" : "", reasons[i]) < 0)
-            return FAIL_MEMORY(err);
+    if (note_omissions(set, omissions, note) < 0 || note_disturbance(set, note) < 0 ||
+        (into->size > 0 && note_work_tree(set->source, note) < 0))
+        return FAIL_MEMORY(err);
     return 0;
 }

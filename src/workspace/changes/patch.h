@@ -4,7 +4,7 @@
 
 #include "workspace/changes/set.h"
 
-/* Appends the patch and, to `note`, a sentence on what it had to leave out, if anything. */
+/* Appends the patch and, to `note`, what its user must know, such as what it leaves out. */
 int patch_write(const struct change_set *set, struct buffer *into, struct buffer *note,
                 nyxbox_error *err);
 

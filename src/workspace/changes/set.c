@@ -82,6 +82,17 @@ enum change_kind set_entry_kind(const struct set_entry *entry)
     return entry->sides[SIDE_AFTER].mode ? CHANGE_MODIFIED : CHANGE_DELETED;
 }
 
+const struct set_entry *set_find_disturbed(const struct change_set *set, size_t *ret_count)
+{
+    const struct set_entry *first = NULL;
+
+    *ret_count = 0;
+    LIST_EACH (entry, &set->entries)
+        if (entry->disturbed && ++*ret_count == 1)
+            first = entry;
+    return first;
+}
+
 bool set_id_is_valid(const char *id)
 {
     return id && strspn(id, "0123456789abcdef") == SET_ID_LENGTH && !id[SET_ID_LENGTH];

@@ -51,6 +51,8 @@ int path_order(const char *a, const char *b);
 const struct set_entry *set_find(const struct change_set *set, const char *path, size_t length);
 bool set_entry_is_change(const struct set_entry *entry);
 enum change_kind set_entry_kind(const struct set_entry *entry);
+/* The first disturbed entry, or NULL; `ret_count` gets how many there are. */
+const struct set_entry *set_find_disturbed(const struct change_set *set, size_t *ret_count);
 bool set_id_is_valid(const char *id);
 
 /* Fails only for lack of memory. */
