@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/helper.h"
 #include "base/path.h"
+#include "base/platform.h"
 
 enum { PROBE_MS = 1900 };
 
@@ -43,6 +44,9 @@ static int check_request(const struct request *request, const struct plan *plan,
 {
     if (request->kernel)
         return FAIL(err, CONFIG, 0, "docker runs on the host's kernel, and cannot take --kernel");
+    if (!platform_hosts_containers && !request->image && plan->argv.count > 0)
+        return FAIL(err, CONFIG, 0,
+                    "this host's own programs cannot run in a container: name an --image");
     if (request->image && request->toolchains && request->toolchains_named)
         return FAIL(err, CONFIG, 0,
                     "an image cannot use the host's toolchains: build them into it");

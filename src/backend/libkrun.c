@@ -3,20 +3,17 @@
 #include "backend/microvm.h"
 #include "base/error.h"
 #include "base/path.h"
-#include "image/image.h"
 
-#define LIBRARY "libkrun.so.1"
-#define SYSTEM_FOLDERS                                                                           \
-    "/usr/local/lib64:/usr/local/lib:/usr/lib64:/usr/lib/" IMAGE_ARCHITECTURE "-linux-gnu:/usr/" \
-    "lib"
-
-/* libkrun loads libkrunfw by name, so the runner gets the whole folder, and a search path. */
-static int lend_folder(struct remote_plan *remote, const char *library, nyxbox_error *err)
+/* libkrun loads libkrunfw by name, so the runner gets a search path. That has the folder where
+ * libkrun was found as well as where it really is, since Homebrew's folder holds only links. */
+static int lend_folders(struct remote_plan *remote, const char *found_in, const char *library,
+                        nyxbox_error *err)
 {
-    AUTO_FREE char *folder = path_parent(library);
+    AUTO_FREE char *own = path_parent(library), *shared = realpath(found_in, NULL);
+    AUTO_FREE char *search = own && shared ? text_printf("%s:%s", own, shared) : NULL;
 
-    if (!folder || environment_set(&remote->env, "LD_LIBRARY_PATH", folder) < 0 ||
-        strings_add(&remote->read_paths, folder) < 0)
+    if (!search || environment_set(&remote->env, libkrun_search_variable, search) < 0 ||
+        strings_add_all(&remote->read_paths, (const char *[]){ own, shared, NULL }) < 0)
         return FAIL_MEMORY(err);
     return 0;
 }
@@ -24,23 +21,24 @@ static int lend_folder(struct remote_plan *remote, const char *library, nyxbox_e
 /* By hand, since only the runner may load it. */
 static int find_libkrun(struct remote_plan *remote, char **ret_path, nyxbox_error *err)
 {
-    const char *own = getenv("LD_LIBRARY_PATH");
-    AUTO_FREE char *folders = text_printf("%s:" SYSTEM_FOLDERS, own ? own : "");
+    const char *own = getenv(libkrun_search_variable);
+    AUTO_FREE char *folders = text_printf("%s:%s", own ? own : "", libkrun_usual_folders);
     char *rest = NULL;
 
     if (!folders)
         return FAIL_MEMORY(err);
     for (char *folder = strtok_r(folders, ":", &rest); folder;
          folder = strtok_r(NULL, ":", &rest)) {
-        AUTO_FREE char *path = path_join(folder, LIBRARY);
+        AUTO_FREE char *path = path_join(folder, libkrun_file);
 
         if (!path)
             return FAIL_MEMORY(err);
         if (*folder == '/' && (*ret_path = realpath(path, NULL)))
-            return lend_folder(remote, *ret_path, err);
+            return lend_folders(remote, folder, *ret_path, err);
     }
     return FAIL(err, BACKEND_UNAVAILABLE, 0,
-                LIBRARY " is not installed: install libkrun, or add its folder to LD_LIBRARY_PATH");
+                "%s is not installed: install libkrun, or add its folder to %s", libkrun_file,
+                libkrun_search_variable);
 }
 
 static int plan_libkrun(const struct request *request, struct plan *plan, nyxbox_error *err)

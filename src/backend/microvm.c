@@ -1,16 +1,12 @@
 #include "backend/microvm.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/command.h"
 #include "base/error.h"
-#include "base/fd.h"
 #include "base/helper.h"
 #include "image/image.h"
 #include "shim/remote/runner_link.h"
-
-#define KVM_DEVICE "/dev/kvm"
 
 int microvm_find_program(const char *name, const char *remedy, char **ret_path, nyxbox_error *err)
 {
@@ -38,28 +34,11 @@ static int check_request(const struct microvm *microvm, const struct request *re
 
 static int add_file(struct remote_plan *remote, const char *key, const char *path)
 {
+    if (!path)
+        return 0;
     if (strings_addf(&remote->argv, "%s=%s", key, path) < 0)
         return -1;
     return strings_add(&remote->read_paths, path);
-}
-
-static int choose_accelerator(const struct microvm *microvm, struct remote_plan *remote,
-                              nyxbox_error *err)
-{
-    const char *withheld = getenv("NYX_VM_NO_KVM");
-    AUTO_CLOSE int kvm = -1;
-
-    /* A VMM that cannot do without then fails in its own words. */
-    if (!withheld || !*withheld) {
-        kvm = open(KVM_DEVICE, O_RDWR | O_CLOEXEC);
-        if (kvm < 0 && !microvm->can_emulate)
-            return FAIL(err, BACKEND_UNAVAILABLE, errno, "cannot open " KVM_DEVICE "%s",
-                        errno == EACCES ? " (join the group `kvm`)" : "");
-    }
-    if ((kvm >= 0 ? strings_add(&remote->devices, KVM_DEVICE)
-                  : strings_add(&remote->argv, "emulated=yes")) < 0)
-        return FAIL_MEMORY(err);
-    return 0;
 }
 
 int microvm_plan(const struct microvm *microvm, const struct request *request, struct plan *plan,
@@ -70,9 +49,10 @@ int microvm_plan(const struct microvm *microvm, const struct request *request, s
     CLEANUP(image_free) struct image image = { 0 };
     AUTO_FREE char *runner = NULL, *init = NULL, *vmm = NULL;
 
-    if (image_check_host(err) < 0 ||
+    if ((!microvm->brings_a_kernel && image_check_host(err) < 0) ||
         helper_find(microvm->runner, microvm->variable, &runner, err) < 0 ||
-        image_locate(request->image, request->kernel, &image, err) < 0 ||
+        (microvm->brings_a_kernel ? image_locate_root(request->image, &image, err)
+                                  : image_locate(request->image, request->kernel, &image, err)) < 0 ||
         microvm->find_vmm(remote, &vmm, err) < 0 ||
         helper_find("nyxbox-init", NULL, &init, err) < 0 ||
         check_request(microvm, request, plan, err) < 0)
@@ -87,5 +67,5 @@ int microvm_plan(const struct microvm *microvm, const struct request *request, s
         (boot_timeout && *boot_timeout &&
          strings_addf(&remote->argv, "boot_timeout=%s", boot_timeout) < 0))
         return FAIL_MEMORY(err);
-    return choose_accelerator(microvm, remote, err);
+    return microvm_claim_hypervisor(microvm, remote, err);
 }

@@ -17,8 +17,17 @@ struct microvm {
     bool brings_a_kernel; /* so it cannot boot another */
 };
 
-/* A backend's plan(). It starts no process, and looks at /dev/kvm only when all else is there. */
+/* A backend's plan(). It starts no process, and looks for the hypervisor only when all else is there. */
 int microvm_plan(const struct microvm *microvm, const struct request *request, struct plan *plan,
                  nyxbox_error *err);
 /* The real path of a program on PATH. `remedy` ends the message when there is none. */
 int microvm_find_program(const char *name, const char *remedy, char **ret_path, nyxbox_error *err);
+
+/* The rest is each system's own. */
+
+/* Checks that a VMM can run, and adds to `remote` what it needs for that. */
+int microvm_claim_hypervisor(const struct microvm *microvm, struct remote_plan *remote,
+                             nyxbox_error *err);
+
+/* libkrun's file, the variable that adds to the loader's folders, and where else to look. */
+extern const char libkrun_file[], libkrun_search_variable[], libkrun_usual_folders[];

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "base/fd.h"
+#include "base/platform.h"
 
 struct header {
     uint32_t type, fd_count;
@@ -33,7 +34,7 @@ static void attach_fds(struct msghdr *packet, union control *control, const int 
 }
 
 /* Sends what follows the first `*sent` bytes of a message. */
-static int send_rest(int channel, struct header header, char *body, const int *fds, int flags,
+static int send_rest(int channel, struct header header, char *body, const int *fds, bool may_wait,
                      size_t *sent)
 {
     while (*sent < sizeof header + header.size) {
@@ -48,7 +49,7 @@ static int send_rest(int channel, struct header header, char *body, const int *f
 
         if (*sent == 0 && header.fd_count > 0)
             attach_fds(&packet, &control, fds, header.fd_count);
-        step = sendmsg(channel, &packet, MSG_NOSIGNAL | flags);
+        step = platform_send(channel, &packet, may_wait);
         if (step < 0 && errno != EINTR)
             return -1;
         *sent += step < 0 ? 0 : (size_t)step;
@@ -66,14 +67,14 @@ int channel_send_bytes(int channel, uint32_t type, const struct buffer *body, co
         errno = EINVAL;
         return -1;
     }
-    return send_rest(channel, header, body->data, fds, 0, &sent);
+    return send_rest(channel, header, body->data, fds, true, &sent);
 }
 
 int channel_send_some(int channel, const struct message *message, size_t *sent)
 {
     struct header header = { message->type, (uint32_t)message->fd_count, message->body.size };
 
-    return send_rest(channel, header, message->body.data, message->fds, MSG_DONTWAIT, sent);
+    return send_rest(channel, header, message->body.data, message->fds, false, sent);
 }
 
 int channel_send(int channel, enum message_type type, const struct schema *schema,
@@ -117,7 +118,7 @@ static int receive_exactly(int channel, void *data, size_t size, struct message 
             .msg_control = &control,
             .msg_controllen = sizeof control,
         };
-        ssize_t got = recvmsg(channel, &packet, MSG_CMSG_CLOEXEC);
+        ssize_t got = platform_receive(channel, &packet);
 
         if (got < 0 && errno == EINTR)
             continue;

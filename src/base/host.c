@@ -180,3 +180,24 @@ uint16_t network_proxy_port(const struct network_plan *network)
         port++;
     return port;
 }
+
+int network_move_proxy(const struct network_plan *network, struct strings *env, uint16_t port)
+{
+    char old[32];
+    size_t old_length = (size_t)snprintf(old, sizeof old, "://127.0.0.1:%u", network_proxy_port(network));
+
+    LIST_EACH (entry, env) {
+        size_t name_length = strcspn(*entry, "="), length = strlen(*entry);
+        char *moved;
+
+        if (name_length < strlen("_PROXY") || length < name_length + old_length ||
+            strncasecmp(*entry + name_length - strlen("_PROXY"), "_PROXY", strlen("_PROXY")) != 0 ||
+            strcmp(*entry + length - old_length, old) != 0)
+            continue;
+        if (!(moved = text_printf("%.*s://127.0.0.1:%u", (int)(length - old_length), *entry, port)))
+            return -1;
+        free(*entry);
+        *entry = moved;
+    }
+    return 0;
+}

@@ -38,5 +38,7 @@ bool host_covers(const struct host *grant, const struct host *request);
 
 /* Where the proxy listens on the child's loopback. */
 uint16_t network_proxy_port(const struct network_plan *network);
+/* Makes each variable that names the proxy name `port` instead. Fails only for lack of memory. */
+int network_move_proxy(const struct network_plan *network, struct strings *env, uint16_t port);
 /* The forward of that port, or NULL. */
 const struct forward *network_forward(const struct network_plan *network, uint16_t port);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/platform.h"
 
 enum { MOST_LINKS = 40 };
 
@@ -70,7 +71,8 @@ static int step_into(struct buffer *done, const char *part, size_t length, char 
         drop_last_part(done);
         return 0;
     }
-    if (buffer_append_text(done, "/") < 0 || buffer_append(done, part, length) < 0)
+    if (buffer_append_text(done, "/") < 0 || buffer_append(done, part, length) < 0 ||
+        platform_respell(done) < 0)
         return -1;
     size = readlink(done->data, target, PATH_MAX - 1);
     if (size < 0)

@@ -17,3 +17,5 @@ int system_view_each(bool resolver, int (*visit)(const struct system_entry *entr
                      void *context);
 /* Whether a canonical path lies within the system's programs and libraries. */
 bool system_view_covers(const char *path);
+/* Whether a child might see anything at or beneath a canonical path without a grant. */
+bool system_view_may_show(const char *path);

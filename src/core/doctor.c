@@ -35,8 +35,8 @@ static enum rung attempt(nyxbox_backend backend, void *examination, nyxbox_error
 /* A trial has no snapshot and no repository, so it shows neither of those two gaps. */
 static uint32_t gaps_of(const struct report *trial)
 {
-    return trial->gaps |
-           (trial->isolation & ISOLATION_NAMESPACES ? 0 : GAP_GIT_GUARD | GAP_WORKSPACE_PATH);
+    return trial->gaps | (trial->isolation & ISOLATION_NAMESPACES ? 0 : GAP_WORKSPACE_PATH) |
+           (trial->isolation & (ISOLATION_NAMESPACES | ISOLATION_SEATBELT) ? 0 : GAP_GIT_GUARD);
 }
 
 static json_t *describe_backend(const struct finding *finding)

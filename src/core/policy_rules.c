@@ -91,13 +91,6 @@ static void sort_rules(struct plan *plan)
         qsort(plan->rules.items, plan->rules.count, sizeof *plan->rules.items, compare_rules);
 }
 
-static bool is_shown_unasked(const char *path)
-{
-    return system_view_covers(path) || is_private_place(path) || path_is_within(path, "/etc") ||
-           path_is_within(path, "/dev") || path_is_within(path, "/proc") ||
-           path_is_within(path, "/sys");
-}
-
 /* Whether `rule` changes anything, given the rule that would otherwise decide its path. */
 static bool matters(const struct plan *plan, const struct path_rule *rule,
                     const struct path_rule *outer)
@@ -121,7 +114,7 @@ static bool matters(const struct plan *plan, const struct path_rule *rule,
     case ACCESS_FROZEN:
         return writable;
     default:
-        return outer ? visible : is_shown_unasked(rule->path);
+        return outer ? visible : is_private_place(rule->path) || system_view_may_show(rule->path);
     }
 }
 

@@ -6,23 +6,11 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/platform.h"
 #include "core/policy.h"
+#include "workspace/tree_platform.h"
 
 enum { NO_GROUP = 65534 };
-
-/* From /etc/passwd itself: a static program cannot use the name service. */
-static bool find_user(uid_t uid, struct passwd *user, char *storage, size_t capacity)
-{
-    FILE *users = fopen("/etc/passwd", "re");
-    struct passwd *found = NULL;
-
-    while (users && fgetpwent_r(users, user, storage, capacity, &found) == 0 &&
-           found->pw_uid != uid)
-        found = NULL;
-    if (users)
-        fclose(users);
-    return found != NULL;
-}
 
 static bool holds_folder(const char *workspace, const char *folder)
 {
@@ -37,7 +25,7 @@ static int check_default(const char *workspace, nyxbox_error *err)
     char storage[1024];
 
     if (strcmp(workspace, "/") == 0 || holds_folder(workspace, getenv("HOME")) ||
-        (find_user(geteuid(), &user, storage, sizeof storage) &&
+        (platform_find_user(geteuid(), &user, storage, sizeof storage) &&
          holds_folder(workspace, user.pw_dir)))
         return FAIL(err, CONFIG, 0,
                     "the current folder '%s' is or holds the home folder, so it is not made the "
@@ -58,7 +46,7 @@ static void choose_identity(struct plan *plan, const struct stat *workspace)
     plan->uid = workspace->st_uid;
     plan->gid = workspace->st_gid;
     if (plan->gid == 0)
-        plan->gid = find_user(plan->uid, &user, storage, sizeof storage) && user.pw_gid
+        plan->gid = platform_find_user(plan->uid, &user, storage, sizeof storage) && user.pw_gid
                         ? user.pw_gid
                         : NO_GROUP;
 }
@@ -145,9 +133,12 @@ int policy_workspace(struct policy *policy, nyxbox_error *err)
     if (given && (opts->snapshot || opts->snapshot_from || opts->changes || opts->keep ||
                   opts->resume || opts->snapshot_mode != NYXBOX_SNAPSHOT_AUTO))
         plan->snapshot = opts->snapshot_mode;
-    if (plan->snapshot == NYXBOX_SNAPSHOT_CLONEFILE)
-        return FAIL(err, WORKSPACE, 0,
-                    "the snapshot mode clonefile exists only on macOS; use auto or reflink");
+    if ((plan->snapshot == NYXBOX_SNAPSHOT_CLONEFILE || plan->snapshot == NYXBOX_SNAPSHOT_REFLINK) &&
+        plan->snapshot != file_clone_mode)
+        return FAIL(err, WORKSPACE, 0, "the snapshot mode %s exists only on %s; use auto or %s",
+                    nyxbox_snapshot_mode_as_str(plan->snapshot),
+                    plan->snapshot == NYXBOX_SNAPSHOT_REFLINK ? "Linux" : "macOS",
+                    nyxbox_snapshot_mode_as_str(file_clone_mode));
     if (given && settle_folder(policy, given,
                                given == opts->workspace && opts->workspace_is_default, err) < 0)
         return -1;

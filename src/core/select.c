@@ -4,12 +4,21 @@
 
 #include "base/error.h"
 
-/* Strongest first; each ends with the process backend. */
-static const nyxbox_backend fast_ladder[] = { NYXBOX_BACKEND_BIRDCAGE, NYXBOX_BACKEND_PROCESS };
-static const nyxbox_backend chain_ladder[] = {
-    NYXBOX_BACKEND_FIRECRACKER, NYXBOX_BACKEND_LIBKRUN, NYXBOX_BACKEND_DOCKER,
-    NYXBOX_BACKEND_BIRDCAGE,    NYXBOX_BACKEND_PROCESS,
-};
+const nyxbox_backend *select_ladder(enum system system, nyxbox_lane lane)
+{
+    static const nyxbox_backend all[] = {
+        NYXBOX_BACKEND_FIRECRACKER, NYXBOX_BACKEND_LIBKRUN, NYXBOX_BACKEND_DOCKER,
+        NYXBOX_BACKEND_BIRDCAGE,    NYXBOX_BACKEND_PROCESS,
+    };
+    const nyxbox_backend *rung = all;
+    nyxbox_backend top = lane != NYXBOX_LANE_CHAIN ? NYXBOX_BACKEND_BIRDCAGE
+                         : system == SYSTEM_MACOS  ? NYXBOX_BACKEND_LIBKRUN
+                                                   : NYXBOX_BACKEND_FIRECRACKER;
+
+    while (*rung != top)
+        rung++;
+    return rung;
+}
 
 const struct backend *backend_get(nyxbox_backend backend)
 {
@@ -98,9 +107,7 @@ static int explain_dead_end(const struct climb *climb, const struct trail *trail
 static int climb_ladder(const struct climb *climb, struct trail *trail, nyxbox_selection *ret,
                         nyxbox_error *err)
 {
-    for (const nyxbox_backend *backend = climb->lane == NYXBOX_LANE_CHAIN ? chain_ladder
-                                                                          : fast_ladder;
-         ; backend++) {
+    for (const nyxbox_backend *backend = select_ladder(this_system, climb->lane);; backend++) {
         nyxbox_error why = { 0 };
         enum rung rung;
 

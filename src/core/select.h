@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/backend.h"
+#include "base/platform.h"
 
 enum rung {
     RUNG_TAKEN,
@@ -18,6 +19,8 @@ struct climb {
     void *context;
 };
 
+/* Strongest first. It ends with the process backend. */
+const nyxbox_backend *select_ladder(enum system system, nyxbox_lane lane);
 /* Tries the pinned backend and then the ladder, until one is taken. */
 int select_climb(const struct climb *climb, nyxbox_selection *ret, nyxbox_error *err);
 /* NULL for a value that is not a backend. */

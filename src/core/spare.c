@@ -21,7 +21,7 @@ void spare_prepare(struct spare *spare, nyxbox_backend backend, uint32_t shape)
     spare->uid = geteuid();
     spare->gid = getegid();
     spare->mounts_fd = platform_watch_mounts();
-    if (spare->mounts_fd < 0 || stat("/etc", &spare->etc) < 0 ||
+    if ((spare->mounts_fd < 0 && errno != ENOSYS) || stat("/etc", &spare->etc) < 0 ||
         shim_start(backend, shape, &spare->shim, NULL) < 0)
         spare_drop(spare);
 }

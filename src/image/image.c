@@ -27,7 +27,7 @@ int image_check_host(nyxbox_error *err)
 
     if (uname(&host) < 0 || strcmp(host.sysname, "Linux") != 0 ||
         strcmp(host.machine, IMAGE_ARCHITECTURE) != 0)
-        return FAIL(err, BACKEND_UNAVAILABLE, 0, "microVMs need Linux on " IMAGE_ARCHITECTURE);
+        return FAIL(err, BACKEND_UNAVAILABLE, 0, "that takes Linux on " IMAGE_ARCHITECTURE);
     return 0;
 }
 
@@ -118,15 +118,18 @@ static int load(const char *name, struct image *image, nyxbox_error *err)
     return 0;
 }
 
+static int make_unavailable(nyxbox_error *err)
+{
+    if (err)
+        err->kind = NYXBOX_ERROR_BACKEND_UNAVAILABLE;
+    return -1;
+}
+
 static int load_default(struct image *image, nyxbox_error *err)
 {
     const char *name = getenv("NYX_VM_IMAGE");
 
-    if (load(name && *name ? name : IMAGE_DEFAULT_NAME, image, err) == 0)
-        return 0;
-    if (err)
-        err->kind = NYXBOX_ERROR_BACKEND_UNAVAILABLE;
-    return -1;
+    return load(name && *name ? name : IMAGE_DEFAULT_NAME, image, err) < 0 ? make_unavailable(err) : 0;
 }
 
 static bool is_ext4(const char *path)
@@ -138,20 +141,43 @@ static bool is_ext4(const char *path)
            memcmp(magic, "\x53\xef", sizeof magic) == 0;
 }
 
-int image_locate(const char *name, const char *kernel, struct image *image, nyxbox_error *err)
+/* A bare name never means a file in the current folder, which a child may have written. */
+static bool names_a_file(const char *name)
 {
     struct stat st;
 
-    if (kernel && find_part(NULL, kernel, "kernel", &image->kernel, err) < 0)
-        return -1;
-    if (!name)
-        return load_default(image, err);
-    /* A bare name never means a file in the current folder, which a child may have written. */
-    if (!strchr(name, '/') || stat(name, &st) < 0 || S_ISDIR(st.st_mode))
-        return load(name, image, err);
-    if (find_part(NULL, name, "image", &image->root, err) < 0)
+    return name && strchr(name, '/') && stat(name, &st) == 0 && !S_ISDIR(st.st_mode);
+}
+
+static int load_root(const char *path, struct image *image, nyxbox_error *err)
+{
+    if (find_part(NULL, path, "image", &image->root, err) < 0)
         return -1;
     if (!is_ext4(image->root))
-        return FAIL(err, CONFIG, 0, "the image '%s' is not an ext4 file system", name);
-    return load_default(image, err);
+        return FAIL(err, CONFIG, 0, "the image '%s' is not an ext4 file system", path);
+    return 0;
+}
+
+int image_locate(const char *name, const char *kernel, struct image *image, nyxbox_error *err)
+{
+    if (kernel && find_part(NULL, kernel, "kernel", &image->kernel, err) < 0)
+        return -1;
+    if (name && !names_a_file(name))
+        return load(name, image, err);
+    return name && load_root(name, image, err) < 0 ? -1 : load_default(image, err);
+}
+
+int image_locate_root(const char *name, struct image *image, nyxbox_error *err)
+{
+    const char *usual = getenv("NYX_VM_IMAGE");
+
+    if (names_a_file(name))
+        return load_root(name, image, err);
+    if (!name && names_a_file(usual))
+        return load_root(usual, image, err) < 0 ? make_unavailable(err) : 0;
+    if (image_check_host(NULL) < 0)
+        return FAIL(err, BACKEND_UNAVAILABLE, 0,
+                    "no image can be built on this host: give the path of an ext4 file system "
+                    "with --image or NYX_VM_IMAGE");
+    return image_locate(name, NULL, image, err);
 }

@@ -29,6 +29,8 @@ int image_folder(const char *name, char **ret_path, nyxbox_error *err);
  * `kernel` is NULL or overrides the image's. What the caller named and is not there is a
  * NYXBOX_ERROR_CONFIG; the lack of a default image is NYXBOX_ERROR_BACKEND_UNAVAILABLE. */
 int image_locate(const char *name, const char *kernel, struct image *image, nyxbox_error *err);
+/* The same for a VMM that brings its kernel, and so can do with an ext4 file alone. */
+int image_locate_root(const char *name, struct image *image, nyxbox_error *err);
 
 /* Fails on a processor for which images can be neither built nor booted. */
 int image_check_host(nyxbox_error *err);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <signal.h>
+#include <stdint.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 /* Closes every descriptor from `first` up. */
@@ -12,5 +14,8 @@ int host_watch_process(pid_t pid);
 int host_watch_signals(const sigset_t *signals);
 /* Empties that descriptor. */
 void host_drain_signals(int fd);
+/* The processor time that a process has used so far, or 0. */
+uint64_t host_cpu_us(pid_t pid);
+uint64_t host_peak_bytes(const struct rusage *used);
 /* Runs `work` on a detached thread with a small stack. */
 int host_start_thread(void *(*work)(void *), void *argument);

@@ -77,9 +77,8 @@ int machine_parse(char **arguments, struct machine *machine, nyxbox_error *err)
     for (; *arguments; arguments++)
         if (parse_argument(*arguments, machine, err) < 0)
             return -1;
-    if (!machine->program || !machine->kernel || !machine->initramfs || !machine->root ||
-        !machine->init)
-        return FAIL(err, CONFIG, 0, "a runner needs a program, kernel, initramfs, root and init");
+    if (!machine->program || !machine->root || !machine->init)
+        return FAIL(err, CONFIG, 0, "a runner needs a program, a root and an init");
     return 0;
 }
 
@@ -116,6 +115,8 @@ int machine_write_initramfs(const struct machine *machine, nyxbox_error *err)
 {
     AUTO_BUFFER struct buffer archive = { 0 }, init = { 0 };
 
+    if (!machine->kernel || !machine->initramfs)
+        return FAIL(err, CONFIG, 0, "this runner needs a kernel and an initramfs");
     if (file_read(AT_FDCWD, machine->initramfs, SIZE_MAX, &archive) < 0)
         return FAIL(err, IO, errno, "cannot read '%s'", machine->initramfs);
     if (file_read(AT_FDCWD, machine->init, SIZE_MAX, &init) < 0)

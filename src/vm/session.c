@@ -14,6 +14,7 @@
 #include "base/fd.h"
 #include "base/platform.h"
 #include "shim/host.h"
+#include "shim/net/sockets.h"
 #include "shim/remote/runner_link.h"
 #include "shim/remote/transfer.h"
 #include "vm/console.h"
@@ -65,7 +66,7 @@ static int scan_shares(struct session *session, nyxbox_error *err)
 static int listen_at(const char *name)
 {
     struct sockaddr_un address = { .sun_family = AF_UNIX };
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int fd = socket_open(AF_UNIX);
 
     (void)snprintf(address.sun_path, sizeof address.sun_path, "%s", name);
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, 1) < 0)
@@ -144,7 +145,7 @@ static int accept_guest(struct session *session, int listener, int *ret_fd, nyxb
 
     if (await(session, listener, session->boot_deadline_us, err) < 0)
         return -1;
-    if ((fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) < 0)
+    if ((fd = socket_accept(listener)) < 0 || fd_set_nonblocking(fd, false) < 0)
         return FAIL(err, IO, errno, "cannot accept the guest");
     for (size_t i = 0; i < sizeof greeting; i++) {
         if (await(session, fd, session->boot_deadline_us, err) < 0)

@@ -2,12 +2,12 @@
 
 #include <sys/epoll.h>
 
-#include "base/clock.h"
 #include "base/fd.h"
+#include "base/timers.h"
 
 struct loop {
     int epoll_fd;
-    struct timer *timers; /* soonest first */
+    struct timer *timers;
     struct epoll_event pending[64];
     int pending_count;
 };
@@ -51,19 +51,7 @@ int loop_watch(struct loop *loop, struct watch *watch, unsigned events)
 
 void loop_set_timer(struct loop *loop, struct timer *timer, uint64_t deadline_us)
 {
-    struct timer **link = &loop->timers;
-
-    while (*link && *link != timer)
-        link = &(*link)->next;
-    if (*link)
-        *link = timer->next;
-    timer->deadline_us = deadline_us;
-    if (deadline_us == UINT64_MAX)
-        return;
-    for (link = &loop->timers; *link && (*link)->deadline_us <= deadline_us;)
-        link = &(*link)->next;
-    timer->next = *link;
-    *link = timer;
+    timers_set(&loop->timers, timer, deadline_us);
 }
 
 static void dispatch(const struct epoll_event *event)
@@ -78,7 +66,7 @@ static void dispatch(const struct epoll_event *event)
 
 int loop_step(struct loop *loop)
 {
-    int timeout = loop->timers ? clock_ms_until(loop->timers->deadline_us) : -1;
+    int timeout = timers_wait_ms(loop->timers);
     int count = epoll_wait(loop->epoll_fd, loop->pending, COUNT_OF(loop->pending), timeout);
 
     if (count < 0 && errno != EINTR)
@@ -87,11 +75,6 @@ int loop_step(struct loop *loop)
     for (int i = 0; i < count; i++)
         dispatch(&loop->pending[i]);
     loop->pending_count = 0;
-    for (uint64_t now = clock_now_us(); loop->timers && loop->timers->deadline_us <= now;) {
-        struct timer *timer = loop->timers;
-
-        loop->timers = timer->next;
-        timer->expired(timer);
-    }
+    timers_expire(&loop->timers);
     return 0;
 }

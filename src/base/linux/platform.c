@@ -7,14 +7,38 @@
 #include <string.h>
 #include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/linux/resolve.h"
+#include "base/open_by_steps.h"
+
+_Static_assert(STEPS_SAME_MOUNT == RESOLVE_NO_XDEV && STEPS_NO_LINKS == RESOLVE_NO_SYMLINKS &&
+                   STEPS_BENEATH == RESOLVE_BENEATH,
+               "open_by_steps() stands in for openat2()");
+
+const enum system this_system = SYSTEM_LINUX;
+const bool platform_hosts_containers = true;
+const int platform_search_flags = O_PATH | O_DIRECTORY;
+
+/* The C libraries disagree on what strerror_r() returns. */
+static const char *returned(const char *text, const char *scratch)
+{
+    (void)scratch;
+    return text;
+}
+
+static const char *stored(int status, const char *scratch)
+{
+    return status == 0 ? scratch : "unknown error";
+}
 
 const char *platform_strerror(int errnum, char *scratch, size_t capacity)
 {
-    return strerror_r(errnum, scratch, capacity);
+    __typeof__(strerror_r(0, scratch, 0)) result = strerror_r(errnum, scratch, capacity);
+
+    return _Generic(result, int: stored, default: returned)(result, scratch);
 }
 
 int platform_pipe(int fds[2])
@@ -25,6 +49,16 @@ int platform_pipe(int fds[2])
 int platform_socketpair(int fds[2])
 {
     return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds);
+}
+
+ssize_t platform_send(int fd, const struct msghdr *packet, bool may_wait)
+{
+    return sendmsg(fd, packet, MSG_NOSIGNAL | (may_wait ? 0 : MSG_DONTWAIT));
+}
+
+ssize_t platform_receive(int fd, struct msghdr *packet)
+{
+    return recvmsg(fd, packet, MSG_CMSG_CLOEXEC);
 }
 
 int platform_random(void *data, size_t size)
@@ -60,6 +94,22 @@ char *platform_own_path(void)
 
     dl_iterate_phdr(find_own_object, &name);
     return realpath(name && *name ? name : "/proc/self/exe", NULL);
+}
+
+int platform_respell(struct buffer *path)
+{
+    (void)path;
+    return 0;
+}
+
+bool platform_on_one_mount(int fd, int other_fd)
+{
+    struct statx first, second;
+
+    return statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &first) == 0 &&
+           statx(other_fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &second) == 0 &&
+           (first.stx_mask & second.stx_mask & STATX_MNT_ID) &&
+           first.stx_mnt_id == second.stx_mnt_id;
 }
 
 int open_resolving(int dir_fd, const char *path, int flags, mode_t mode, uint64_t resolve)

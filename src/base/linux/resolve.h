@@ -7,5 +7,3 @@
 
 /* `resolve` is a set of RESOLVE_ flags. Magic links are never followed. */
 int open_resolving(int dir_fd, const char *path, int flags, mode_t mode, uint64_t resolve);
-/* The same without the system call, for BENEATH, NO_SYMLINKS and NO_XDEV; otherwise ENOSYS. */
-int open_by_steps(int dir_fd, const char *path, int flags, mode_t mode, uint64_t resolve);

@@ -129,3 +129,10 @@ bool system_view_covers(const char *path)
             return true;
     return false;
 }
+
+bool system_view_may_show(const char *path)
+{
+    return system_view_covers(path) || path_is_within(path, "/etc") ||
+           path_is_within(path, "/dev") || path_is_within(path, "/proc") ||
+           path_is_within(path, "/sys");
+}

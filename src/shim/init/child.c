@@ -22,6 +22,7 @@ static const struct field launch_fields[] = {
     FIELD(NUMBER, struct launch, cgroup_count),
     FIELD(NUMBER, struct launch, max_processes),
     FIELD(BOOL, struct launch, on_terminal),
+    FIELD(BUFFER, struct launch, confinement),
 };
 const struct schema launch_schema = SCHEMA(struct launch, launch_fields);
 

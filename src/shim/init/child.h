@@ -11,6 +11,7 @@ struct launch {
     uint32_t uid, gid, device_gid, cgroup_count;
     uint64_t max_processes; /* for RLIMIT_NPROC, or 0 */
     bool on_terminal;
+    struct buffer confinement; /* from confinement_seal(), for confinement_enter() */
 };
 
 extern const struct schema launch_schema;

@@ -146,16 +146,6 @@ static int check_required(const struct init *init, nyxbox_error *err)
     return 0;
 }
 
-static uint64_t cpu_us_of(pid_t pid)
-{
-    struct timespec used = { 0 };
-    clockid_t clock;
-
-    if (clock_getcpuclockid(pid, &clock) == 0)
-        clock_gettime(clock, &used);
-    return (uint64_t)used.tv_sec * 1000000 + (uint64_t)used.tv_nsec / 1000;
-}
-
 static int release_child(struct life *life, struct launch *launch, nyxbox_error *err)
 {
     struct init *init = &life->init;
@@ -174,7 +164,7 @@ static int release_child(struct life *life, struct launch *launch, nyxbox_error 
     memcpy(fds + 3, init->cgroups, init->cgroup_count * sizeof(int));
     if (own_fd >= 0)
         fds[count++] = own_fd;
-    life->preparation_cpu_us = cpu_us_of(init->child);
+    life->preparation_cpu_us = host_cpu_us(init->child);
     life->start_us = clock_now_us();
     if (channel_send(init->child_channel, MESSAGE_EXECUTE, &launch_schema, launch, fds, count) < 0)
         return FAIL(err, IO, errno, "cannot send the child its orders");
@@ -224,7 +214,7 @@ static void end_tree(struct life *life)
     getrusage(RUSAGE_CHILDREN, &used);
     cpu_us = rusage_cpu_us(&used);
     ended->cpu_us = LARGER(ended->cpu_us, cpu_us - SMALLER(cpu_us, life->preparation_cpu_us));
-    ended->peak_memory_bytes = LARGER(ended->peak_memory_bytes, (uint64_t)used.ru_maxrss * 1024);
+    ended->peak_memory_bytes = LARGER(ended->peak_memory_bytes, host_peak_bytes(&used));
     ended->exit_code = WIFEXITED(life->child_status) ? WEXITSTATUS(life->child_status) : -1;
     ended->signal = WIFSIGNALED(life->child_status) ? WTERMSIG(life->child_status) : 0;
 }

@@ -11,7 +11,7 @@
 enum tier {
     TIER_PRIVILEGED,     /* root, as PID 1 of new PID and mount namespaces */
     TIER_USER_NAMESPACE, /* the same, inside a user namespace */
-    TIER_BARE,           /* no namespaces: Landlock and seccomp */
+    TIER_BARE,           /* no namespaces: Landlock and seccomp, or Seatbelt */
     TIER_PROVIDED,       /* PID 1 of a container, whose engine built the view */
     TIER_UNCONFINED,
 };

@@ -1,9 +1,9 @@
 #include "shim/host.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 #include "base/fd.h"
 
@@ -44,18 +44,17 @@ void host_drain_signals(int fd)
         continue;
 }
 
-int host_start_thread(void *(*work)(void *), void *argument)
+uint64_t host_cpu_us(pid_t pid)
 {
-    pthread_attr_t attributes;
-    pthread_t thread;
-    int r = pthread_attr_init(&attributes);
+    struct timespec used = { 0 };
+    clockid_t clock;
 
-    if (r == 0) {
-        pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-        pthread_attr_setstacksize(&attributes, (size_t)1 << 20);
-        r = pthread_create(&thread, &attributes, work, argument);
-        pthread_attr_destroy(&attributes);
-    }
-    errno = r;
-    return r ? -1 : 0;
+    if (clock_getcpuclockid(pid, &clock) == 0)
+        clock_gettime(clock, &used);
+    return (uint64_t)used.tv_sec * 1000000 + (uint64_t)used.tv_nsec / 1000;
+}
+
+uint64_t host_peak_bytes(const struct rusage *used)
+{
+    return (uint64_t)used->ru_maxrss * 1024;
 }

@@ -108,16 +108,7 @@ uint64_t process_proportional_bytes(const struct process *process)
     return line ? strtoull(line + strlen("\nPss:"), NULL, 10) * 1024 : 0;
 }
 
-struct open_file {
-    uint64_t inode, bytes;
-};
-
-struct open_files {
-    struct open_file *items;
-    size_t count;
-};
-
-static void add_unlinked(pid_t pid, const char *prefix, struct open_files *files)
+void process_add_unlinked(pid_t pid, const char *prefix, struct open_files *files)
 {
     AUTO_CLOSEDIR DIR *descriptors = NULL;
     const struct dirent *entry;
@@ -136,29 +127,6 @@ static void add_unlinked(pid_t pid, const char *prefix, struct open_files *files
             (file = LIST_ADD(files)))
             *file = (struct open_file){ st.st_ino, (uint64_t)st.st_blocks * 512 };
     }
-}
-
-static int by_inode(const void *left, const void *right)
-{
-    const struct open_file *a = left, *b = right;
-
-    return (a->inode > b->inode) - (a->inode < b->inode);
-}
-
-uint64_t process_tree_unlinked_bytes(const struct process_list *tree, const char *prefix)
-{
-    struct open_files files = { 0 };
-    uint64_t total = 0;
-
-    LIST_EACH (process, tree)
-        add_unlinked(process->pid, prefix, &files);
-    if (files.count > 1)
-        qsort(files.items, files.count, sizeof *files.items, by_inode);
-    for (size_t i = 0; i < files.count; i++)
-        if (i == 0 || files.items[i].inode != files.items[i - 1].inode)
-            total += files.items[i].bytes;
-    free(files.items);
-    return total;
 }
 
 uint64_t process_tree_memory_file_bytes(const struct process_list *tree)

@@ -24,6 +24,19 @@ int socket_listen(const struct address *address)
     return fd < 0 || listen(fd, SOMAXCONN) < 0 ? -1 : fd_release(&fd);
 }
 
+int socket_listen_anywhere(struct address *ret_address)
+{
+    const struct address any_port = address_loopback(false, 0);
+    AUTO_CLOSE int fd = socket_listen(&any_port);
+    struct sockaddr_storage name = { 0 };
+    socklen_t size = sizeof name;
+
+    if (fd < 0 || getsockname(fd, (struct sockaddr *)&name, &size) < 0 ||
+        !address_from_socket(&name, size, ret_address))
+        return -1;
+    return fd_release(&fd);
+}
+
 void socket_reset(int *fd)
 {
     struct linger at_once = { .l_onoff = 1 };

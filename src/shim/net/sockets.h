@@ -9,6 +9,8 @@
 /* Both set SO_REUSEADDR, so that a port's old connections do not keep it. */
 int socket_bind(const struct address *address);
 int socket_listen(const struct address *address);
+/* Listens at a free port of 127.0.0.1. */
+int socket_listen_anywhere(struct address *ret_address);
 /* Closes *fd so that a TCP peer sees a reset rather than a clean end. Accepts -1. */
 void socket_reset(int *fd);
 /* Whether the call that just failed may succeed once its socket is ready. */

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/platform.h"
 #include "base/text.h"
 #include "shim/remote/docker_view.h"
 #include "shim/remote/host_files.h"
@@ -41,7 +42,8 @@ static int make_node(const char *path, bool is_folder)
 
 static int copy_file(const char *source, const char *path)
 {
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    mode_t mode = access(source, X_OK) == 0 ? 0755 : 0644;
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     AUTO_BUFFER struct buffer content = { 0 };
 
     if (fd < 0 || file_read(AT_FDCWD, source, MOST_COPIED_BYTES, &content) < 0)
@@ -204,6 +206,14 @@ static int add_scratch_flag(struct stage *stage, const struct view_mount *mount)
     return strings_add(stage->argv, flag.data);
 }
 
+/* Our own folders still change after this, but nobody else can have swapped one. */
+static enum mount_proof choose_proof(const struct stage *stage, const struct view_mount *mount)
+{
+    if (platform_hosts_containers)
+        return PROOF_INODE;
+    return path_is_within(mount->source, stage->folder) ? PROOF_NONE : PROOF_CHANGE_TIME;
+}
+
 /* Rules are canonical, so a link on the way means that someone has swapped one in since. */
 static int note_identity(struct stage *stage, const struct view_mount *mount)
 {
@@ -212,9 +222,7 @@ static int note_identity(struct stage *stage, const struct view_mount *mount)
 
     if (!entry || !(entry->path = strdup(mount->target)) || stat_no_links(mount->source, &st) < 0)
         return -1;
-    entry->device = st.st_dev;
-    entry->inode = st.st_ino;
-    entry->owner = st.st_uid;
+    mount_list_identify(entry, &st, choose_proof(stage, mount));
     entry->read_only = mount->kind != MOUNT_WRITE;
     return 0;
 }

@@ -14,6 +14,7 @@ static const struct field entry_fields[] = {
     FIELD(TEXT, struct listed_mount, path),     FIELD(TEXT, struct listed_mount, link_text),
     FIELD(NUMBER, struct listed_mount, device), FIELD(NUMBER, struct listed_mount, inode),
     FIELD(NUMBER, struct listed_mount, owner),  FIELD(BOOL, struct listed_mount, read_only),
+    FIELD(NUMBER, struct listed_mount, proof), FIELD(NUMBER, struct listed_mount, changed_ns),
 };
 static const struct schema entry_schema = SCHEMA(struct listed_mount, entry_fields);
 
@@ -21,6 +22,15 @@ static const struct field mount_list_fields[] = {
     FIELD_OF(LIST, struct mount_list, entries, &entry_schema),
 };
 const struct schema mount_list_schema = SCHEMA(struct mount_list, mount_list_fields);
+
+void mount_list_identify(struct listed_mount *entry, const struct stat *st, enum mount_proof proof)
+{
+    entry->proof = proof;
+    entry->device = (uint64_t)st->st_dev;
+    entry->inode = st->st_ino;
+    entry->owner = st->st_uid;
+    entry->changed_ns = (uint64_t)st->st_ctim.tv_sec * 1000000000 + (uint64_t)st->st_ctim.tv_nsec;
+}
 
 int mount_list_write(const struct mount_list *list, const char *path, nyxbox_error *err)
 {
@@ -49,6 +59,7 @@ static bool is_shut_by_another_user(const char *path)
 
 static int check_mount(const struct listed_mount *entry, nyxbox_error *err)
 {
+    struct listed_mount seen;
     struct statvfs mounted;
     struct stat st;
 
@@ -60,10 +71,15 @@ static int check_mount(const struct listed_mount *entry, nyxbox_error *err)
         return FAIL(err, BACKEND_UNAVAILABLE, cause, "cannot check the engine's mount of '%s'",
                     entry->path);
     }
-    if (st.st_dev != entry->device || st.st_ino != entry->inode)
+    mount_list_identify(&seen, &st, entry->proof);
+    if (entry->proof == PROOF_CHANGE_TIME && seen.changed_ns != entry->changed_ns)
+        return FAIL(err, BACKEND_UNAVAILABLE, 0,
+                    "the engine's '%s' is not ours, or changed while the container started",
+                    entry->path);
+    if (entry->proof == PROOF_INODE && (seen.device != entry->device || seen.inode != entry->inode))
         return FAIL(err, BACKEND_UNAVAILABLE, 0,
                     "the engine cannot see our files: its '%s' is not ours", entry->path);
-    if (st.st_uid != entry->owner)
+    if (entry->proof == PROOF_INODE && seen.owner != entry->owner)
         return FAIL(err, BACKEND_UNAVAILABLE, 0,
                     "the engine maps user ids, as a rootless one does: '%s' changed its owner",
                     entry->path);

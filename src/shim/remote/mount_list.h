@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/stat.h>
 
 #include "base/plan.h"
 
@@ -21,10 +22,16 @@ static const char *const container_scratch[] = { "/tmp", "/dev/shm", VIEW_HOME }
  * the child's. Init takes up the difference. */
 #define CONTAINER_OWN_PIDS 16
 
+/* How init tells that a mount shows the file that was meant. An engine that runs in a machine of
+ * its own renumbers devices, inodes and owners; but it passes on the time of a file's last change,
+ * which no program can choose. */
+enum mount_proof { PROOF_INODE, PROOF_CHANGE_TIME, PROOF_NONE };
+
 struct listed_mount {
     char *path;
     char *link_text; /* if set, a link for init to make, and the rest is unused */
-    uint64_t device, inode;
+    enum mount_proof proof;
+    uint64_t device, inode, changed_ns;
     uint32_t owner;
     bool read_only;
 };
@@ -35,6 +42,7 @@ struct mount_list {
 
 extern const struct schema mount_list_schema;
 
+void mount_list_identify(struct listed_mount *entry, const struct stat *st, enum mount_proof proof);
 /* Writes a new file that everyone can read. */
 int mount_list_write(const struct mount_list *list, const char *path, nyxbox_error *err);
 /* Checks each mount that the file lists, and makes each link. */

@@ -29,9 +29,5 @@ extern const struct link link_local, link_docker, link_vm;
 /* Sends a plan, usually run->plan, with the child's streams and cgroups. */
 int link_send_plan(struct run *run, const struct plan *plan, nyxbox_error *err);
 
-/* The strongest tier that a local init could have for this shape. */
-enum tier local_first_tier(uint32_t shape);
-/* Moves run->tier down. False if there is none weaker that still confines. */
-bool local_next_tier(struct run *run);
 /* Starts a local init of run->tier ahead of the plan. A failure recurs in `connect`. */
 void local_prepare(struct run *run);

@@ -9,6 +9,7 @@
 #include "shim/supervisor/link.h"
 #include "shim/supervisor/stage.h"
 #include "shim/supervisor/supervisor.h"
+#include "shim/supervisor/tiers.h"
 
 static void watch_child(struct supervisor *self)
 {

@@ -7,6 +7,7 @@
 #include "shim/supervisor/link.h"
 #include "shim/supervisor/stage.h"
 #include "shim/supervisor/supervisor.h"
+#include "shim/supervisor/tiers.h"
 
 int link_send_plan(struct run *run, const struct plan *plan, nyxbox_error *err)
 {
@@ -80,7 +81,7 @@ static bool fall_to_weaker_tier(struct supervisor *self)
     struct run *run = &self->run;
     nyxbox_error *error = &self->failure.error;
 
-    if (local_next_tier(run)) {
+    if (local_next_tier(&run->tier)) {
         free(run->report.weaker_because);
         run->report.weaker_because = run->tier == TIER_BARE ? strdup(error->message) : NULL;
         return true;

@@ -83,7 +83,7 @@ static int32_t configure(const struct krun *krun, uint32_t context, const struct
         (status = krun->add_vsock_port(context, PORT_FILES, SOCKET_FILES)) < 0 ||
         (status = krun->add_vsock_port(context, PORT_TUNNEL, SOCKET_TUNNEL)) < 0 ||
         (status = krun->set_port_map(context, none)) < 0 ||
-        (status = krun->set_console_output(context, "/proc/self/fd/1")) < 0)
+        (status = krun->set_console_output(context, "/dev/fd/1")) < 0)
         return status;
     return krun->set_exec(context, "/" GUEST_INIT, none, env);
 }

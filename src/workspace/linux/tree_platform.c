@@ -18,11 +18,6 @@ static int unify_unsupported(int errnum)
     return unsupported ? ENOTSUP : errnum;
 }
 
-int folder_open_to_search(int dir_fd, const char *path)
-{
-    return openat(dir_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-}
-
 int folder_open_same_mount(int parent_fd, const char *name)
 {
     /* Comparing st_dev would miss a bind mount from the same file system. */
@@ -40,22 +35,6 @@ int file_clone(int from_fd, int dir_fd, const char *name)
     unlinkat(dir_fd, name, 0);
     errno = errnum;
     return -1;
-}
-
-int file_find_data(int fd, off_t *start, off_t *end)
-{
-    off_t data = lseek(fd, *start, SEEK_DATA);
-    off_t hole = data < 0 ? -1 : lseek(fd, data, SEEK_HOLE);
-
-    if (hole >= 0) {
-        *start = SMALLER(data, *end);
-        *end = SMALLER(hole, *end);
-    } else if (errno == ENXIO) {
-        *start = *end;
-    } else if (errno != EINVAL && errno != ENOTSUP) {
-        return -1;
-    }
-    return 0;
 }
 
 ssize_t file_copy_range(int from_fd, int to_fd, off_t offset, size_t size)

@@ -7,6 +7,7 @@
 
 #include "base/fd.h"
 #include "base/linux/resolve.h"
+#include "base/open_by_steps.h"
 #include "workspace/tree.h"
 
 static char top[] = "/tmp/nyxbox-resolve-XXXXXX";

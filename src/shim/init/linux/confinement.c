@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "base/platform.h"
 #include "shim/host.h"
+#include "shim/init/gaps.h"
 #include "shim/init/linux/landlock.h"
 #include "shim/init/linux/state.h"
 #include "shim/init/linux/view.h"
@@ -120,17 +121,15 @@ int confinement_apply(struct init *init, nyxbox_error *err)
 static uint32_t gaps_of(const struct init *init)
 {
     const struct plan *plan = &init->plan;
-    uint32_t without_mounts = plan->snapshot_copy ? GAP_WORKSPACE_PATH : 0, always = 0;
+    uint32_t always = 0;
 
-    LIST_EACH (rule, &plan->rules) {
-        without_mounts |= rule->is_guard && !plan->snapshot_copy ? GAP_GIT_GUARD : 0;
-        /* A link cannot be pinned, so the child can put something else in its place. */
+    /* A link cannot be pinned, so the child can put something else in its place. */
+    LIST_EACH (rule, &plan->rules)
         always |= rule->is_guard && rule->access == ACCESS_LINK ? GAP_GIT_GUARD : 0;
-    }
     if (init->tier == TIER_UNCONFINED)
-        return (GAP_ALL & ~(GAP_GIT_GUARD | GAP_WORKSPACE_PATH)) | without_mounts;
+        return gaps_when_unconfined(plan);
     if (init->tier == TIER_BARE)
-        return GAP_PRIVATE_TMP | GAP_PROCESS_LIST | GAP_FILE_METADATA | without_mounts |
+        return GAP_PRIVATE_TMP | GAP_PROCESS_LIST | GAP_FILE_METADATA | gaps_without_mounts(plan) |
                (plan->network.whole ? 0 : GAP_PRIVATE_LOOPBACK);
     return always |
            (init->confinement->landlock_abi < LANDLOCK_ABI_UNIX_SOCKETS ? GAP_UNIX_SOCKETS : 0);

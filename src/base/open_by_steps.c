@@ -1,21 +1,19 @@
-/* openat2() one part at a time, for where a filter refuses it: a root child of nyxbox itself, or an
- * older container engine. The kernel is never asked to follow a link, nor to climb out of a bound.
- */
+#include "base/open_by_steps.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/fd.h"
-#include "base/linux/resolve.h"
 #include "base/list.h"
+#include "base/platform.h"
 
-enum { MOST_LINKS = 40, PASS_THROUGH = O_PATH | O_DIRECTORY };
+enum { MOST_LINKS = 40 };
 
 struct descent {
     uint64_t resolve;
     int here;
-    LIST(int) above; /* with RESOLVE_BENEATH: the folders that ".." leads back to */
+    LIST(int) above; /* with STEPS_BENEATH: the folders that ".." leads back to */
     char *rest;      /* the path, with the links met so far spliced in */
     size_t at;
     int links;
@@ -35,35 +33,25 @@ static int refuse(int errnum)
     return -1;
 }
 
-static bool on_one_mount(int a, int b)
-{
-    struct statx first, second;
-
-    return statx(a, "", AT_EMPTY_PATH, STATX_MNT_ID, &first) == 0 &&
-           statx(b, "", AT_EMPTY_PATH, STATX_MNT_ID, &second) == 0 &&
-           (first.stx_mask & second.stx_mask & STATX_MNT_ID) &&
-           first.stx_mnt_id == second.stx_mnt_id;
-}
-
 static int open_part(const struct descent *descent, const char *name, int flags, mode_t mode)
 {
     AUTO_CLOSE int fd = openat(descent->here, name, flags | O_NOFOLLOW | O_CLOEXEC, mode);
 
-    if (fd >= 0 && (descent->resolve & RESOLVE_NO_XDEV) && !on_one_mount(descent->here, fd))
+    if (fd >= 0 && (descent->resolve & STEPS_SAME_MOUNT) && !platform_on_one_mount(descent->here, fd))
         return refuse(EXDEV);
     return fd_release(&fd);
 }
 
 static int enter(struct descent *descent, const char *name)
 {
-    bool bounded = descent->resolve & RESOLVE_BENEATH, climbs = strcmp(name, "..") == 0;
+    bool bounded = descent->resolve & STEPS_BENEATH, climbs = strcmp(name, "..") == 0;
     AUTO_CLOSE int next = -1;
 
     if (bounded && (*name == '/' || (climbs && descent->above.count == 0)))
         return refuse(EXDEV);
     if (bounded && climbs)
         next = descent->above.items[--descent->above.count];
-    else if ((next = open_part(descent, name, PASS_THROUGH, 0)) < 0)
+    else if ((next = open_part(descent, name, platform_search_flags, 0)) < 0)
         return -1;
     if (bounded && !climbs && strcmp(name, ".") != 0) {
         int *slot = LIST_ADD(&descent->above);
@@ -96,7 +84,7 @@ static int follow(struct descent *descent, const char *name)
 
     if (size < 0)
         return 0;
-    if ((descent->resolve & RESOLVE_NO_SYMLINKS) || ++descent->links > MOST_LINKS)
+    if ((descent->resolve & STEPS_NO_LINKS) || ++descent->links > MOST_LINKS)
         return refuse(ELOOP);
     text[size] = '\0';
     return continue_with(descent, text) < 0 ? -1 : 1;
@@ -104,7 +92,7 @@ static int follow(struct descent *descent, const char *name)
 
 int open_by_steps(int dir_fd, const char *path, int flags, mode_t mode, uint64_t resolve)
 {
-    const uint64_t known = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV;
+    const uint64_t known = STEPS_BENEATH | STEPS_NO_LINKS | STEPS_SAME_MOUNT;
     CLEANUP(descent_free) struct descent descent = { .resolve = resolve, .here = -1 };
     bool follows_last = !(flags & O_NOFOLLOW) && !((flags & O_CREAT) && (flags & O_EXCL));
 
@@ -112,7 +100,7 @@ int open_by_steps(int dir_fd, const char *path, int flags, mode_t mode, uint64_t
         return refuse(ENOSYS);
     if (!*path || strlen(path) >= PATH_MAX)
         return refuse(*path ? ENAMETOOLONG : ENOENT);
-    descent.here = openat(dir_fd, *path == '/' ? "/" : ".", PASS_THROUGH | O_CLOEXEC);
+    descent.here = openat(dir_fd, *path == '/' ? "/" : ".", platform_search_flags | O_CLOEXEC);
     if (descent.here < 0 || continue_with(&descent, path) < 0)
         return -1;
     for (;;) {

@@ -1,0 +1,62 @@
+#include "shim/host.h"
+
+#include <sys/event.h>
+
+#include "base/command_platform.h"
+#include "base/fd.h"
+#include "shim/darwin/figures.h"
+
+int host_close_from(int first)
+{
+    struct descriptors open = { 0 };
+    int r = figures_list_descriptors(getpid(), &open);
+
+    LIST_EACH (entry, &open)
+        if (entry->proc_fd >= first)
+            close(entry->proc_fd);
+    free(open.items);
+    return r;
+}
+
+int host_watch_process(pid_t pid)
+{
+    return process_end_fd(pid);
+}
+
+/* A kqueue hears of a signal even while it is blocked, but not of one that came earlier. */
+int host_watch_signals(const sigset_t *signals)
+{
+    AUTO_CLOSE int queue = kqueue();
+
+    for (int number = 1; queue >= 0 && number < NSIG; number++) {
+        struct kevent change;
+        sigset_t pending;
+
+        if (!sigismember(signals, number))
+            continue;
+        EV_SET(&change, number, EVFILT_SIGNAL, EV_ADD, 0, 0, NULL);
+        if (kevent(queue, &change, 1, NULL, 0, NULL) < 0 || sigpending(&pending) < 0 ||
+            (sigismember(&pending, number) && kill(getpid(), number) < 0))
+            return -1;
+    }
+    return fd_release(&queue);
+}
+
+void host_drain_signals(int fd)
+{
+    struct kevent pending[NSIG];
+
+    kevent(fd, NULL, 0, pending, COUNT_OF(pending), &(struct timespec){ 0 });
+}
+
+uint64_t host_cpu_us(pid_t pid)
+{
+    struct process process = { .pid = pid };
+
+    return figures_read(&process) ? process.own_cpu_us : 0;
+}
+
+uint64_t host_peak_bytes(const struct rusage *used)
+{
+    return (uint64_t)used->ru_maxrss;
+}

@@ -1,0 +1,156 @@
+/* An orphan goes to launchd here, and nothing records whose it was. But it cannot leave its
+ * sandbox, and the kernel tells anyone what a sandbox allows: so each run's profile bears a mark. */
+#include "shim/process_tree.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <libproc.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/proc.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/platform.h"
+#include "shim/darwin/figures.h"
+#include "shim/darwin/sandbox.h"
+#include "shim/seatbelt/kin.h"
+
+/* Less than the supervisor gives init to answer. A killed process may be slow to leave a call. */
+enum { ENDING_MS = 1500 };
+
+/* Init has the supervisor's. Any other sandbox treats these two names alike. */
+static char mark[40], decoy[40];
+
+struct relatives {
+    struct relative *items;
+    size_t count;
+};
+
+const char *run_mark(void)
+{
+    return mark;
+}
+
+static int check_lookup(pid_t pid, const char *name)
+{
+    return sandbox_check(pid, "mach-lookup", SANDBOX_BY_GLOBAL_NAME | SANDBOX_NO_REPORT, name);
+}
+
+bool process_bears_mark(pid_t pid)
+{
+    /* The decoy is asked twice, since a process may enter another sandbox meanwhile. */
+    return *mark && check_lookup(pid, decoy) == 1 && check_lookup(pid, mark) == 0 &&
+           check_lookup(pid, decoy) == 1;
+}
+
+int process_tree_adopt(void)
+{
+    uint64_t nonces[2];
+
+    if (*mark)
+        return 0;
+    if (proc_listallpids(NULL, 0) <= 0 || platform_random(nonces, sizeof nonces) < 0)
+        return -1;
+    snprintf(mark, sizeof mark, "nyxbox.run.%016" PRIx64, nonces[0]);
+    snprintf(decoy, sizeof decoy, "nyxbox.run.%016" PRIx64, nonces[1]);
+    return 0;
+}
+
+static int add_if_alive(pid_t pid, struct relatives *all)
+{
+    struct proc_bsdshortinfo about;
+    struct relative *slot;
+
+    if (proc_pidinfo(pid, PROC_PIDT_SHORTBSDINFO, 0, &about, sizeof about) != (int)sizeof about ||
+        about.pbsi_status == SZOMB)
+        return 0;
+    if (!(slot = LIST_ADD(all)))
+        return -1;
+    *slot = (struct relative){ pid, (pid_t)about.pbsi_ppid, (pid_t)about.pbsi_pgid, getsid(pid),
+                               process_bears_mark(pid) };
+    return 0;
+}
+
+/* Every live process of the machine, kin first. The caller frees `items`, even after a failure. */
+static int survey(pid_t lost_session, struct relatives *all)
+{
+    const struct relative self = { .pid = getpid(), .session = getsid(0) };
+    int room = 2 * proc_listallpids(NULL, 0), count;
+    AUTO_FREE pid_t *pids = room > 0 ? calloc((size_t)room, sizeof *pids) : NULL;
+
+    if (!pids || (count = proc_listallpids(pids, room * (int)sizeof *pids)) <= 0)
+        return -1;
+    for (int i = 0; i < count; i++)
+        if (add_if_alive(pids[i], all) < 0)
+            return -1;
+    kin_find(all->items, all->count, &self, lost_session);
+    return 0;
+}
+
+int process_tree_list(struct process_list *list)
+{
+    struct relatives all = { 0 };
+    int r = survey(0, &all);
+
+    for (size_t i = 0; r == 0 && i < all.count && all.items[i].is_kin; i++) {
+        struct process found = { all.items[i].pid, all.items[i].group }, *slot;
+
+        if (!figures_read(&found))
+            continue;
+        if ((slot = LIST_ADD(list)))
+            *slot = found;
+        else
+            r = -1;
+    }
+    free(all.items);
+    return r;
+}
+
+/* Returns whether there was none left. */
+static bool kill_kin(pid_t lost_session)
+{
+    struct relatives all = { 0 };
+    bool surveyed = survey(lost_session, &all) == 0;
+    size_t count = 0;
+
+    for (; surveyed && count < all.count && all.items[count].is_kin; count++) {
+        const struct relative *one = &all.items[count];
+
+        /* A group is signalled at one stroke, so a fork cannot outrun it. */
+        if (one->group > 1 && one->session > 1 && one->session != getsid(0))
+            kill(-one->group, SIGKILL);
+        kill(one->pid, SIGKILL);
+    }
+    free(all.items);
+    return surveyed && count == 0;
+}
+
+static void reap(pid_t watched, int *ret_status)
+{
+    for (;;) {
+        int status = 0;
+        pid_t pid = waitpid(-1, &status, 0);
+
+        if (pid < 0 && errno != EINTR)
+            return;
+        if (pid == watched)
+            *ret_status = status;
+    }
+}
+
+void process_tree_end(pid_t watched, int *ret_status)
+{
+    uint64_t deadline_us = clock_after_ms(ENDING_MS);
+    int clean_looks = 0;
+
+    /* One look can miss a process that is born as its parent exits. */
+    while (clean_looks < 2 && clock_now_us() < deadline_us) {
+        clean_looks = kill_kin(watched) ? clean_looks + 1 : 0;
+        if (clean_looks == 0)
+            poll(NULL, 0, 1);
+    }
+    reap(watched, ret_status);
+}

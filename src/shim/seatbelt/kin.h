@@ -1,0 +1,16 @@
+/* Which of a machine's processes belong to a run, on a system that has no reaper of orphans. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+struct relative {
+    pid_t pid, parent, group, session;
+    bool is_kin; /* comes in set for one that is known to be, by its sandbox's mark */
+};
+
+/* Sets `is_kin` for all that descend from `self` or from kin, or share a session with kin. Nobody
+ * can join a session but by birth. The session of `self` proves nothing, and `self` is never kin.
+ * `lost_session` is that of a child that has gone, or 0. */
+void kin_find(struct relative *all, size_t count, const struct relative *self, pid_t lost_session);

@@ -1,0 +1,103 @@
+#include "shim/seatbelt/trial.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/host.h"
+#include "base/path.h"
+#include "shim/net/sockets.h"
+#include "shim/seatbelt/profile.h"
+
+int trial_plant(int run_dir_fd, nyxbox_error *err)
+{
+    static const char *const names[] = { TRIAL_GRANTED, TRIAL_WITHHELD };
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        AUTO_CLOSE int fd = openat(run_dir_fd, names[i], O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
+
+        if (fd < 0 || fchmod(fd, 0444) < 0)
+            return FAIL(err, IO, errno, "cannot make the files with which the sandbox is tried");
+    }
+    return 0;
+}
+
+/* Each returns 0 or an errno value. */
+static int try_reading(const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    return fd < 0 ? errno : 0;
+}
+
+static int try_connecting(const struct address *address)
+{
+    struct sockaddr_storage name;
+    socklen_t size = address_to_socket(address, &name);
+    AUTO_CLOSE int fd = socket_open(name.ss_family);
+    int failure = fd < 0 || connect(fd, (struct sockaddr *)&name, size) < 0 ? errno : 0;
+
+    /* So that a million runs leave no million ports waiting. */
+    socket_reset(&fd);
+    return failure == EINPROGRESS ? 0 : failure;
+}
+
+static int listen_at_ungranted_port(struct trial *trial, const struct network_plan *network)
+{
+    /* Held meanwhile, so that the next port is another. */
+    AUTO_CLOSE int fd = socket_listen_anywhere(&trial->address);
+
+    if (fd >= 0 && network_forward(network, trial->address.port))
+        return listen_at_ungranted_port(trial, network);
+    return trial->listener = fd_release(&fd);
+}
+
+int trial_begin(struct trial *trial, const char *run_dir, const struct network_plan *network,
+                nyxbox_error *err)
+{
+    int failure;
+
+    *trial = (struct trial){ .listener = -1,
+                             .granted = path_join(run_dir, TRIAL_GRANTED),
+                             .withheld = path_join(run_dir, TRIAL_WITHHELD) };
+    if (!trial->granted || !trial->withheld)
+        return FAIL_MEMORY(err);
+    if ((failure = try_reading(trial->withheld)))
+        return FAIL(err, BACKEND_UNAVAILABLE, failure,
+                    "cannot try the sandbox: '%s' is unreadable even outside it", trial->withheld);
+    if (network->whole || network->loopback)
+        return 0;
+    failure = listen_at_ungranted_port(trial, network) < 0 ? errno : try_connecting(&trial->address);
+    if (failure)
+        return FAIL(err, BACKEND_UNAVAILABLE, failure,
+                    "cannot try the sandbox: the loopback is closed even outside it");
+    return 0;
+}
+
+static bool is_denial(int failure)
+{
+    return failure == EPERM || failure == EACCES;
+}
+
+int trial_judge(const struct trial *trial, nyxbox_error *err)
+{
+    int failure = try_reading(trial->granted);
+
+    if (failure)
+        return FAIL(err, BACKEND_UNAVAILABLE, failure, "Seatbelt withheld a file that was granted");
+    if (!is_denial(failure = try_reading(trial->withheld)))
+        return FAIL(err, BACKEND_UNAVAILABLE, failure,
+                    "Seatbelt did not deny a file outside the grants");
+    if (trial->listener >= 0 && !is_denial(failure = try_connecting(&trial->address)))
+        return FAIL(err, BACKEND_UNAVAILABLE, failure,
+                    "Seatbelt did not deny a port outside the grants");
+    return 0;
+}
+
+void trial_free(struct trial *trial)
+{
+    fd_drop(&trial->listener);
+    free(trial->granted);
+    free(trial->withheld);
+}

@@ -1,0 +1,36 @@
+/* There are no cgroups, so init watches every limit. */
+#include "shim/supervisor/cgroup.h"
+
+#include "base/error.h"
+
+int cgroups_create(struct cgroups *cgroups, struct plan *plan, nyxbox_error *err)
+{
+    (void)cgroups;
+    if (plan->cgroup_parent)
+        return FAIL(err, CONFIG, 0, "macOS has no cgroups, so --cgroup-parent cannot be honoured");
+    plan->sampled = plan->limits;
+    return 0;
+}
+
+size_t cgroups_entrances(const struct cgroups *cgroups,
+                         int *fds) /* NOLINT(readability-non-const-parameter) */
+{
+    (void)cgroups, (void)fds;
+    return 0;
+}
+
+nyxbox_limit cgroups_limit_hit(const struct cgroups *cgroups)
+{
+    (void)cgroups;
+    return NYXBOX_LIMIT_NONE;
+}
+
+void cgroups_account(const struct cgroups *cgroups, struct report *report)
+{
+    (void)cgroups, (void)report;
+}
+
+void cgroups_remove(struct cgroups *cgroups)
+{
+    (void)cgroups;
+}
