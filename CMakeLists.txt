@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 
 file(STRINGS include/nyxbox.h version_line REGEX "define NYXBOX_VERSION")
 string(REGEX MATCH "[0-9.]+" version "${version_line}")
+set(CMAKE_OSX_DEPLOYMENT_TARGET 13.0 CACHE STRING "The oldest macOS to build for")
 project(nyxbox VERSION ${version} LANGUAGES C)
 
 option(NYXBOX_TESTS "Build the tests, examples and benchmarks" OFF)
@@ -9,6 +10,7 @@ option(NYXBOX_WERROR "Treat warnings as errors" OFF)
 set(NYXBOX_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Compiler.cmake)
+include(cmake/systems/${NYXBOX_PLATFORM}.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 

@@ -4,8 +4,14 @@ BUILD ?= build
 CMAKE_FLAGS ?=
 PYTEST_FLAGS ?=
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+ifeq ($(shell uname),Darwin)
+PYTHON ?= python3
+# The other suites examine Linux's own mechanisms.
+SUITES ?= tests/behaviour
+else
 # Debian's Python packages belong to Debian's interpreter, which need not be first on PATH.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+endif
 
 export NYXBOX_BUILD := $(abspath $(BUILD))
 MAKEFLAGS += --no-print-directory
@@ -31,7 +37,7 @@ test-programs:
 
 test: test-programs
 	cd $(BUILD) && ctest -j $(JOBS) --output-on-failure
-	$(pytest) -m 'not slow'
+	$(pytest) -m 'not slow' $(SUITES)
 
 # The slow suites boot machines and engines once for each file, so a file stays on one worker.
 test-all: test

@@ -9,20 +9,19 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 string(TOLOWER ${CMAKE_SYSTEM_NAME} NYXBOX_PLATFORM)
+if(NOT EXISTS ${CMAKE_CURRENT_LIST_DIR}/systems/${NYXBOX_PLATFORM}.cmake)
+  message(FATAL_ERROR "nyxbox builds for Linux and macOS, and not for ${CMAKE_SYSTEM_NAME}.")
+endif()
 
 include_directories(include src)
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
-add_compile_options(
+set(NYXBOX_WARNINGS
   -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef
-  -Wwrite-strings -Wpointer-arith -Wimplicit-fallthrough -Wno-missing-field-initializers
-  -fstack-protector-strong -ffunction-sections -fdata-sections)
+  -Wwrite-strings -Wpointer-arith -Wimplicit-fallthrough -Wno-missing-field-initializers)
 if(NYXBOX_WERROR)
-  add_compile_options(-Werror)
+  list(APPEND NYXBOX_WARNINGS -Werror)
 endif()
-if(NYXBOX_PLATFORM STREQUAL linux)
-  add_compile_options(-fstack-clash-protection)
-  add_link_options(LINKER:--gc-sections,-z,relro,-z,now,-z,noexecstack)
-endif()
+add_compile_options(${NYXBOX_WARNINGS} -fstack-protector-strong -ffunction-sections -fdata-sections)
 if(NYXBOX_SANITIZE)
   add_compile_options(-fsanitize=${NYXBOX_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
@@ -30,14 +29,6 @@ if(NYXBOX_SANITIZE)
 elseif(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
   add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 endif()
-
-# A static program starts in about half the time, and runs in any container or guest. Sanitizers
-# need the dynamic loader.
-function(nyxbox_link_statically target)
-  if(NYXBOX_PLATFORM STREQUAL linux AND NOT NYXBOX_SANITIZE)
-    target_link_options(${target} PRIVATE -static-pie)
-  endif()
-endfunction()
 
 # The C files of each folder under src/, with those of its subfolder for this platform.
 function(nyxbox_sources variable)

@@ -5,7 +5,7 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 # The library looks for its helpers in exactly this folder; see src/base/helper.c.
-foreach(helper nyxbox-shim nyxbox-init nyxbox-resolve nyxbox-gateway ${NYXBOX_RUNNERS})
+foreach(helper nyxbox-shim nyxbox-resolve nyxbox-gateway ${NYXBOX_RUNNERS})
   if(TARGET ${helper})
     install(TARGETS ${helper} DESTINATION libexec/nyxbox)
   endif()

@@ -1,12 +1,14 @@
 # The supervisor, the library and the command. Sources are found by folder.
 
-nyxbox_sources(base_sources base workspace workspace/changes)
+set(base_folders base workspace workspace/changes)
+nyxbox_sources(base_sources ${base_folders})
 add_library(nyxbox_base STATIC ${base_sources})
 target_link_libraries(nyxbox_base PUBLIC Threads::Threads)
 
 # ---- nyxbox-shim ----
 
-nyxbox_sources(shim_sources shim shim/init shim/supervisor shim/net shim/explain)
+set(shim_folders shim shim/explain shim/init shim/net shim/remote shim/seatbelt shim/supervisor)
+nyxbox_sources(shim_sources ${shim_folders})
 list(FILTER shim_sources EXCLUDE REGEX "/shim/main\\.c$")
 add_library(nyxbox_shim STATIC ${shim_sources})
 target_link_libraries(nyxbox_shim PUBLIC nyxbox_base)
@@ -17,20 +19,14 @@ nyxbox_link_statically(nyxbox-shim)
 
 # ---- libnyxbox ----
 
-set(shim_image ${PROJECT_BINARY_DIR}/nyxbox-shim.image)
-add_custom_command(OUTPUT ${shim_image} DEPENDS nyxbox-shim
-  COMMAND ${CMAKE_STRIP} -o ${shim_image} $<TARGET_FILE:nyxbox-shim>)
-
 nyxbox_sources(library_sources backend core env image pool verify)
 set(builtin_shim ${PROJECT_SOURCE_DIR}/src/core/${NYXBOX_PLATFORM}/builtin_shim.c)
 list(REMOVE_ITEM library_sources ${builtin_shim})
 add_library(nyxbox_objects OBJECT ${library_sources})
 
-# Apart, so that only this waits for the shim. A compiler cache cannot see what it embeds.
-add_library(nyxbox_builtin_shim OBJECT ${builtin_shim} ${shim_image})
-set_source_files_properties(${builtin_shim} PROPERTIES OBJECT_DEPENDS ${shim_image})
-set_target_properties(nyxbox_builtin_shim PROPERTIES C_COMPILER_LAUNCHER "")
-target_compile_definitions(nyxbox_builtin_shim PRIVATE NYXBOX_SHIM_IMAGE="${shim_image}")
+# Apart, so that only this waits for the shim.
+add_library(nyxbox_builtin_shim OBJECT ${builtin_shim})
+nyxbox_embed_shim(nyxbox_builtin_shim ${builtin_shim})
 
 add_library(nyxbox_library STATIC $<TARGET_OBJECTS:nyxbox_objects>
                                   $<TARGET_OBJECTS:nyxbox_builtin_shim>)
@@ -43,17 +39,12 @@ target_link_libraries(nyxbox_internal INTERFACE nyxbox_library ${NYXBOX_SHARED_D
 add_library(nyxbox_shared SHARED $<TARGET_OBJECTS:nyxbox_objects>
                                  $<TARGET_OBJECTS:nyxbox_builtin_shim>)
 target_link_libraries(nyxbox_shared PRIVATE nyxbox_base ${NYXBOX_SHARED_DEPENDENCIES})
-set(symbols ${PROJECT_SOURCE_DIR}/src/libnyxbox.map)
-target_link_options(nyxbox_shared PRIVATE LINKER:--version-script=${symbols})
 set_target_properties(nyxbox_shared PROPERTIES
-  OUTPUT_NAME nyxbox VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${symbols})
+  OUTPUT_NAME nyxbox VERSION ${PROJECT_VERSION} SOVERSION 0)
+nyxbox_version_symbols(nyxbox_shared)
 
-# One object in which only the public names are global, so none of ours meets one of the caller's.
 set(whole_library ${PROJECT_BINARY_DIR}/libnyxbox.o)
-add_custom_command(OUTPUT ${whole_library} DEPENDS nyxbox_library nyxbox_base
-  COMMAND ${CMAKE_LINKER} -r -o ${whole_library} --whole-archive $<TARGET_FILE:nyxbox_library>
-          --no-whole-archive $<TARGET_FILE:nyxbox_base>
-  COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=nyxbox_* ${whole_library} VERBATIM)
+nyxbox_join_library(${whole_library})
 add_library(nyxbox_static STATIC ${whole_library})
 target_link_libraries(nyxbox_static INTERFACE ${NYXBOX_SHARED_DEPENDENCIES} Threads::Threads)
 set_target_properties(nyxbox_static PROPERTIES OUTPUT_NAME nyxbox LINKER_LANGUAGE C)
@@ -77,3 +68,7 @@ if(NYXBOX_STATIC_DEPENDENCIES AND NOT NYXBOX_SANITIZE)
 else()
   target_link_libraries(nyxbox PRIVATE nyxbox_internal)
 endif()
+
+# ---- nyxbox-init, the far end of a link to a container or a guest ----
+
+nyxbox_add_init()

@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import subprocess
+import sys
 import sysconfig
 import tarfile
 import tempfile
@@ -47,7 +48,8 @@ def contents(prefix: Path) -> dict[str, Path]:
     """The command is the C program itself, with no interpreter in front. It and the library each
     find the helpers relative to themselves, so each has a set."""
     files = {f"{NAME}.data/scripts/nyxbox": prefix / "bin/nyxbox"}
-    files["nyxbox/native/libnyxbox.so"] = prefix / "lib/libnyxbox.so"
+    suffix = "dylib" if sys.platform == "darwin" else "so"
+    files["nyxbox/native/libnyxbox.so"] = prefix / f"lib/libnyxbox.{suffix}"
     for helper in (prefix / "libexec/nyxbox").iterdir():
         files[f"nyxbox/native/{helper.name}"] = helper
         files[f"{NAME}.data/data/libexec/nyxbox/{helper.name}"] = helper

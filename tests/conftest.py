@@ -1,6 +1,7 @@
 """The fixtures of every suite. docs/testing.md describes them."""
 
 import functools
+import glob
 import json
 import os
 import shlex
@@ -47,6 +48,11 @@ def pytest_configure():
     tools = os.environ["NYXBOX_TOOLS"] = subprocess.check_output([script], text=True).strip()
     if os.path.isdir(tools) and f"{tools}/bin" not in os.environ["PATH"].split(":"):
         os.environ["PATH"] += f":{tools}/bin"
+    # The tests' scripts use GNU's options, and on a Mac those programs are Homebrew's.
+    for folder in glob.glob("/opt/homebrew/opt/*utils/libexec/gnubin") + glob.glob(
+        "/usr/local/opt/*utils/libexec/gnubin"
+    ):
+        os.environ["PATH"] = f"{folder}:{os.environ['PATH']}"
 
 
 def pytest_generate_tests(metafunc):

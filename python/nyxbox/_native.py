@@ -5,6 +5,7 @@ import ctypes
 import functools
 import json
 import os
+import sys
 from collections.abc import Iterator
 from ctypes import c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from pathlib import Path
@@ -62,7 +63,8 @@ class Failure(ctypes.Structure):
 def library() -> ctypes.CDLL:
     """The copy in the package; else the one that NYXBOX_LIBRARY names, or the system's."""
     bundled = Path(__file__).with_name("native") / "libnyxbox.so"
-    path = str(bundled) if bundled.exists() else os.environ.get("NYXBOX_LIBRARY", "libnyxbox.so.0")
+    installed = "libnyxbox.0.dylib" if sys.platform == "darwin" else "libnyxbox.so.0"
+    path = str(bundled) if bundled.exists() else os.environ.get("NYXBOX_LIBRARY", installed)
     loaded = ctypes.CDLL(path)
     for name, (result, *arguments) in SIGNATURES.items():
         function = getattr(loaded, f"nyxbox_{name}")

@@ -17,7 +17,8 @@ struct microvm {
     bool brings_a_kernel; /* so it cannot boot another */
 };
 
-/* A backend's plan(). It starts no process, and looks for the hypervisor only when all else is there. */
+/* A backend's plan(). It starts no process, and looks for the hypervisor only when all else is
+ * there. */
 int microvm_plan(const struct microvm *microvm, const struct request *request, struct plan *plan,
                  nyxbox_error *err);
 /* The real path of a program on PATH. `remedy` ends the message when there is none. */

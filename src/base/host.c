@@ -184,7 +184,8 @@ uint16_t network_proxy_port(const struct network_plan *network)
 int network_move_proxy(const struct network_plan *network, struct strings *env, uint16_t port)
 {
     char old[32];
-    size_t old_length = (size_t)snprintf(old, sizeof old, "://127.0.0.1:%u", network_proxy_port(network));
+    size_t old_length =
+        (size_t)snprintf(old, sizeof old, "://127.0.0.1:%u", network_proxy_port(network));
 
     LIST_EACH (entry, env) {
         size_t name_length = strcspn(*entry, "="), length = strlen(*entry);

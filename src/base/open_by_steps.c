@@ -37,7 +37,8 @@ static int open_part(const struct descent *descent, const char *name, int flags,
 {
     AUTO_CLOSE int fd = openat(descent->here, name, flags | O_NOFOLLOW | O_CLOEXEC, mode);
 
-    if (fd >= 0 && (descent->resolve & STEPS_SAME_MOUNT) && !platform_on_one_mount(descent->here, fd))
+    if (fd >= 0 && (descent->resolve & STEPS_SAME_MOUNT) &&
+        !platform_on_one_mount(descent->here, fd))
         return refuse(EXDEV);
     return fd_release(&fd);
 }

@@ -37,6 +37,15 @@ static const struct field forward_fields[] = {
 };
 static const struct schema forward_schema = SCHEMA(struct forward, forward_fields);
 
+static const struct field network_fields[] = {
+    FIELD(BOOL, struct network_plan, whole),
+    FIELD(BOOL, struct network_plan, loopback),
+    FIELD_OF(LIST, struct network_plan, forwards, &forward_schema),
+    FIELD(STRINGS, struct network_plan, hosts),
+    FIELD(TEXT, struct network_plan, resolver),
+};
+const struct schema network_plan_schema = SCHEMA(struct network_plan, network_fields);
+
 static const struct field plan_fields[] = {
     FIELD(NUMBER, struct plan, backend),
     FIELD(STRINGS, struct plan, argv),
@@ -71,11 +80,7 @@ static const struct field plan_fields[] = {
     FIELD(BOOL, struct plan, default_pids),
     FIELD(NUMBER, struct plan, required_gaps),
     FIELD(BOOL, struct plan, explain),
-    FIELD(BOOL, struct plan, network.whole),
-    FIELD(BOOL, struct plan, network.loopback),
-    FIELD_OF(LIST, struct plan, network.forwards, &forward_schema),
-    FIELD(STRINGS, struct plan, network.hosts),
-    FIELD(TEXT, struct plan, network.resolver),
+    FIELD_OF(RECORD, struct plan, network, &network_plan_schema),
     FIELD(BOOL, struct plan, changes.list),
     FIELD(BOOL, struct plan, changes.keep),
     FIELD(TEXT, struct plan, changes.store),

@@ -131,4 +131,5 @@ uint32_t plan_shape(const struct plan *plan);
 const struct path_rule *plan_rule_for(const struct plan *plan, const char *path);
 void plan_free(struct plan *plan);
 
-extern const struct schema plan_schema, plan_file_schema, terminal_size_schema, limits_schema;
+extern const struct schema plan_schema, plan_file_schema, terminal_size_schema, limits_schema,
+    network_plan_schema;

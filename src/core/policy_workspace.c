@@ -133,7 +133,8 @@ int policy_workspace(struct policy *policy, nyxbox_error *err)
     if (given && (opts->snapshot || opts->snapshot_from || opts->changes || opts->keep ||
                   opts->resume || opts->snapshot_mode != NYXBOX_SNAPSHOT_AUTO))
         plan->snapshot = opts->snapshot_mode;
-    if ((plan->snapshot == NYXBOX_SNAPSHOT_CLONEFILE || plan->snapshot == NYXBOX_SNAPSHOT_REFLINK) &&
+    if ((plan->snapshot == NYXBOX_SNAPSHOT_CLONEFILE ||
+         plan->snapshot == NYXBOX_SNAPSHOT_REFLINK) &&
         plan->snapshot != file_clone_mode)
         return FAIL(err, WORKSPACE, 0, "the snapshot mode %s exists only on %s; use auto or %s",
                     nyxbox_snapshot_mode_as_str(plan->snapshot),

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/platform.h"
 #include "core/json_io.h"
 #include "env/checks.h"
 #include "env/config.h"
@@ -202,7 +203,8 @@ int nyxbox_env_up(const char *name, const nyxbox_env_opts *opts, nyxbox_error *e
 
     /* The gateway's sockets lie in a folder that it shares with us, which takes one kernel. */
     if (!platform_hosts_containers)
-        return FAIL(err, BACKEND_UNAVAILABLE, 0, "environments need a Docker engine on Linux itself");
+        return FAIL(err, BACKEND_UNAVAILABLE, 0,
+                    "environments need a Docker engine on Linux itself");
     if (environment_begin(environment, name, opts, err) < 0 ||
         inputs_gather(&launch.inputs, &environment->opts, err) < 0 ||
         environment_claim(environment, err) < 0 || check_record(environment, err) < 0)

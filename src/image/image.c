@@ -129,7 +129,8 @@ static int load_default(struct image *image, nyxbox_error *err)
 {
     const char *name = getenv("NYX_VM_IMAGE");
 
-    return load(name && *name ? name : IMAGE_DEFAULT_NAME, image, err) < 0 ? make_unavailable(err) : 0;
+    return load(name && *name ? name : IMAGE_DEFAULT_NAME, image, err) < 0 ? make_unavailable(err)
+                                                                           : 0;
 }
 
 static bool is_ext4(const char *path)

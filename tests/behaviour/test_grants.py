@@ -17,8 +17,9 @@ def data(nyxbox):
 
 @pytest.fixture
 def denials(nyxbox):
-    gaps = nyxbox.json("true")["gaps"]
-    need("mounts", "private_tmp" not in gaps, "a denial inside a grant takes a view of its own")
+    result = nyxbox.json("true")
+    able = "private_tmp" not in result["gaps"] or "seatbelt" in result["isolation"]
+    need("mounts", able, "a denial inside a grant takes a view of its own, or Seatbelt")
 
 
 @pytest.mark.core

@@ -7,6 +7,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -25,7 +26,13 @@ def orphans(nyxbox):
     return marked_processes(f"{nyxbox.mark}-detached")
 
 
+def need_a_hold_on_orphans(nyxbox):
+    if sys.platform == "darwin" and "process" in nyxbox.flags:
+        pytest.skip("on macOS, only its sandbox tells whose an orphan in a new session is")
+
+
 def start_with_orphan(nyxbox, *flags, **keywords):
+    need_a_hold_on_orphans(nyxbox)
     (nyxbox.workspace / "file").write_text("something to copy")
     command = nyxbox.child("actor", "detach", nyxbox.mark)
     process = nyxbox.start_run(*flags, *command, stdin=subprocess.PIPE, **keywords)
@@ -90,6 +97,7 @@ def test_an_orphan_ends_with_the_main_child(nyxbox, flags):
 
 @every_workspace
 def test_an_orphan_ends_on_a_timeout(nyxbox, flags):
+    need_a_hold_on_orphans(nyxbox)
     result = time_out_once_ready(nyxbox, *flags, *nyxbox.child("actor", "detach", nyxbox.mark))
     assert result["status"] == "timed_out"
     assert orphans(nyxbox) == []
@@ -117,6 +125,7 @@ def test_cancelling_ends_the_run(nyxbox):
 
 
 def test_a_cancelled_run_still_prints_its_result(nyxbox):
+    need_a_hold_on_orphans(nyxbox)
     process = nyxbox.start_run(
         "--json", *nyxbox.child("actor", "detach", nyxbox.mark), stdin=subprocess.PIPE
     )

@@ -1,5 +1,6 @@
 """Limits hold for the whole tree. Each child stops by itself a little beyond its limit."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -44,6 +45,7 @@ def python(nyxbox, backend, script, *flags):
 
 
 def test_memory_in_a_file_that_nobody_maps(nyxbox, backend):
+    need("memfd", hasattr(os, "memfd_create"))
     script = "f = os.memfd_create('f')\nfor _ in range(%d): os.write(f, bytes(1 << 20))\n"
     over = python(nyxbox, backend, script % 96 + "time.sleep(20)", "--memory", "48M")
     assert_ended_by(over, "memory")
@@ -52,7 +54,9 @@ def test_memory_in_a_file_that_nobody_maps(nyxbox, backend):
 
 
 def test_scratch_in_a_file_without_a_name(nyxbox, backend):
-    script = "f = tempfile.TemporaryFile(); f.write(bytes(16 << 20)); f.flush(); time.sleep(20)"
+    """The file vanishes with the child, so one whose write is refused stays to be seen."""
+    script = "f = tempfile.TemporaryFile(buffering=0); size = f.write(bytes(16 << 20))\n"
+    script += "time.sleep(20 if size == 16 << 20 else 1)"
     assert python(nyxbox, backend, script, "--scratch", "4M")["limit"] == "scratch"
 
 

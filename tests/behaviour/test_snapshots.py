@@ -1,6 +1,7 @@
 """A snapshot looks like its source, and the source is never written."""
 
 import os
+import sys
 
 import pytest
 
@@ -26,8 +27,8 @@ def source(nyxbox):
 
 
 def need_overlay(nyxbox, backend):
-    if backend != "birdcage":
-        pytest.skip(f"{backend} promises no overlay")
+    if backend != "birdcage" or sys.platform == "darwin":
+        pytest.skip(f"{backend} promises no overlay here")
     result = nyxbox.json("--snapshot", "--snapshot-mode", "overlay", "true")
     need("overlay", "error" not in result, str(result))
 
@@ -134,6 +135,15 @@ def test_reflink(nyxbox):
         result = nyxbox.sh(f"set -e; cat file; {VANDAL}", *flags, env={"TMPDIR": f"{disk}/tmp"})
         assert (result.ok(), result["snapshot_mode"]) == ("file\nmoved\n", "reflink")
         assert trees.describe(inside / "source", with_change_time=True) == before
+
+
+@pytest.mark.skipif(sys.platform != "darwin", reason="clonefile is macOS's")
+@pytest.mark.parametrize("mode", ["auto", "clonefile"])
+def test_clonefile(nyxbox, source, mode):
+    before = trees.describe(source, with_change_time=True)
+    result = nyxbox.sh(f"set -e; cat file; {VANDAL}", "--snapshot", "--snapshot-mode", mode)
+    assert (result.ok(), result["snapshot_mode"]) == ("file\nmoved\n", "clonefile")
+    assert trees.describe(source, with_change_time=True) == before
 
 
 def test_reflink_is_not_quietly_a_copy(nyxbox):

@@ -15,6 +15,13 @@
 #include "shim/remote/tunnel.h"
 #include "shim/remote/wire.h"
 
+/* macOS reports a hang-up as soon as the peer stops writing. */
+#ifdef POLLRDHUP
+#define POLL_FOR_THE_END POLLRDHUP
+#else
+#define POLL_FOR_THE_END POLLHUP
+#endif
+
 #define MAX_MESSAGE ((size_t)8 << 20)
 
 struct end {
@@ -300,7 +307,7 @@ static void data_beyond_the_window_is_a_breach(void **state)
         fd_write_all(wire[1], &data, sizeof data);
         fd_write_all(wire[1], chunk, sizeof chunk);
     }
-    poll(&(struct pollfd){ .fd = end.channel, .events = POLLRDHUP }, 1, -1);
+    poll(&(struct pollfd){ .fd = end.channel, .events = POLL_FOR_THE_END }, 1, -1);
     assert_int_equal(tunnel_finish(end.tunnel, 0, &err), -1);
     assert_non_null(strstr(err.message, "more data than"));
     close(end.channel);

@@ -12,7 +12,7 @@ const char libkrun_usual_folders[] =
     "/usr/local/lib64:/usr/local/lib:/usr/lib64:/usr/lib/" IMAGE_ARCHITECTURE "-linux-gnu:/usr/lib";
 
 int microvm_claim_hypervisor(const struct microvm *microvm, struct remote_plan *remote,
-                              nyxbox_error *err)
+                             nyxbox_error *err)
 {
     const char *withheld = getenv("NYX_VM_NO_KVM");
     AUTO_CLOSE int kvm = -1;

@@ -10,7 +10,8 @@ int spawn_only_streams(posix_spawn_file_actions_t *actions, posix_spawnattr_t *a
     int r = posix_spawnattr_getflags(attributes, &flags);
 
     (void)actions;
-    return r ? r : posix_spawnattr_setflags(attributes, (short)(flags | POSIX_SPAWN_CLOEXEC_DEFAULT));
+    return r ? r
+             : posix_spawnattr_setflags(attributes, (short)(flags | POSIX_SPAWN_CLOEXEC_DEFAULT));
 }
 
 /* Nobody takes the event, so the queue stays readable. */

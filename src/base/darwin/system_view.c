@@ -5,8 +5,8 @@
 #include "base/path.h"
 
 /* Homebrew's prefix also holds its services' settings and data, in etc and var. */
-#define PROGRAMS_IN(prefix)                                                                       \
-    prefix "/bin", prefix "/sbin", prefix "/lib", prefix "/libexec", prefix "/include",           \
+#define PROGRAMS_IN(prefix)                                                             \
+    prefix "/bin", prefix "/sbin", prefix "/lib", prefix "/libexec", prefix "/include", \
         prefix "/share", prefix "/opt", prefix "/Cellar", prefix "/Frameworks"
 
 /* clang-format off */
@@ -39,7 +39,8 @@ static int offer_all(const char *const *paths, size_t count,
 
         if (lstat(paths[i], &st) < 0 || S_ISLNK(st.st_mode) || !(st.st_mode & S_IROTH))
             continue;
-        if (visit(&(struct system_entry){ paths[i], .is_folder = S_ISDIR(st.st_mode) }, context) < 0)
+        if (visit(&(struct system_entry){ paths[i], .is_folder = S_ISDIR(st.st_mode) }, context) <
+            0)
             return -1;
     }
     return 0;

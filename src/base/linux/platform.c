@@ -38,7 +38,7 @@ const char *platform_strerror(int errnum, char *scratch, size_t capacity)
 {
     __typeof__(strerror_r(0, scratch, 0)) result = strerror_r(errnum, scratch, capacity);
 
-    return _Generic(result, int: stored, default: returned)(result, scratch);
+    return _Generic(result, int : stored, default : returned)(result, scratch);
 }
 
 int platform_pipe(int fds[2])

@@ -18,7 +18,8 @@ const char *host_remedy(uint32_t gap, const struct report *trial)
 {
     (void)gap;
     if (!trial)
-        return "birdcage is unavailable, for the reason above; Seatbelt cannot be nested in another "
+        return "birdcage is unavailable, for the reason above; Seatbelt cannot be nested in "
+               "another "
                "sandbox";
     return "Seatbelt cannot close this: use --backend docker or --backend libkrun, with --image";
 }

@@ -1,5 +1,6 @@
 /* An orphan goes to launchd here, and nothing records whose it was. But it cannot leave its
- * sandbox, and the kernel tells anyone what a sandbox allows: so each run's profile bears a mark. */
+ * sandbox, and the kernel tells anyone what a sandbox allows: so each run's profile bears a mark.
+ */
 #include "shim/process_tree.h"
 
 #include <errno.h>

@@ -2,6 +2,8 @@
  * changes, takes one plan, confines and starts the child, and reports how it ended. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/channel.h"
 #include "base/loop.h"
 #include "base/plan.h"

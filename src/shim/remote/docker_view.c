@@ -114,7 +114,8 @@ static int add_fixed(struct builder *builder)
         add_mount(builder->view, VIEW_WORKSPACE, MOUNT_WRITE, builder->workspace_source) < 0)
         return -1;
     /* An engine's own machine is shown only some folders, and ours may not be among them. */
-    return add_mount(builder->view, CONTAINER_INIT, platform_hosts_containers ? MOUNT_READ : MOUNT_COPY,
+    return add_mount(builder->view, CONTAINER_INIT,
+                     platform_hosts_containers ? MOUNT_READ : MOUNT_COPY,
                      builder->plan->remote.read_paths.items[0]);
 }
 
@@ -272,7 +273,8 @@ static int build(struct builder *builder, nyxbox_error *err)
 {
     const struct plan *plan = builder->plan;
 
-    if (!plan->remote.image && platform_hosts_containers && system_view_each(false, add_system_entry, builder) < 0)
+    if (!plan->remote.image && platform_hosts_containers &&
+        system_view_each(false, add_system_entry, builder) < 0)
         return FAIL(err, IO, errno, "cannot list the system's files");
     if (add_fixed(builder) < 0)
         return FAIL_MEMORY(err);

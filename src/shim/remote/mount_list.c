@@ -14,7 +14,7 @@ static const struct field entry_fields[] = {
     FIELD(TEXT, struct listed_mount, path),     FIELD(TEXT, struct listed_mount, link_text),
     FIELD(NUMBER, struct listed_mount, device), FIELD(NUMBER, struct listed_mount, inode),
     FIELD(NUMBER, struct listed_mount, owner),  FIELD(BOOL, struct listed_mount, read_only),
-    FIELD(NUMBER, struct listed_mount, proof), FIELD(NUMBER, struct listed_mount, changed_ns),
+    FIELD(NUMBER, struct listed_mount, proof),  FIELD(NUMBER, struct listed_mount, changed_ns),
 };
 static const struct schema entry_schema = SCHEMA(struct listed_mount, entry_fields);
 

@@ -83,7 +83,10 @@ static void add_network(struct writer *writer)
     if (network->loopback)
         writer_add(writer, "(allow network-outbound (remote tcp \"localhost:*\"))\n");
     LIST_EACH (forward, &network->forwards)
-        add_port(writer, !forward->target ? "tcp" : *forward->target == '[' ? "tcp6" : "tcp4",
+        add_port(writer,
+                 !forward->target          ? "tcp"
+                 : *forward->target == '[' ? "tcp6"
+                                           : "tcp4",
                  forward->port);
     if (writer->setting->proxy_port)
         add_port(writer, "tcp4", writer->setting->proxy_port);
@@ -95,8 +98,9 @@ static int check_plan(const struct plan *plan, nyxbox_error *err)
         return FAIL(err, CONFIG, 0, "--explain cannot see what Seatbelt denies; Console shows it");
     LIST_EACH (forward, &plan->network.forwards)
         if (forward->target && *forward->target == '/')
-            return FAIL(err, CONFIG, 0, "--services takes a loopback of the child's own, which "
-                                        "Seatbelt cannot give");
+            return FAIL(err, CONFIG, 0,
+                        "--services takes a loopback of the child's own, which "
+                        "Seatbelt cannot give");
     return 0;
 }
 

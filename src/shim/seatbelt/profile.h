@@ -14,7 +14,7 @@ struct profile_setting {
 };
 
 struct profile {
-    char *text; /* it never holds a path of the run's */
+    char *text;                /* it never holds a path of the run's */
     struct strings parameters; /* names and values, by turns */
 };
 

@@ -106,8 +106,8 @@ static void add_snapshot_rules(struct writer *writer, struct strings *pinned)
 
         if (!is_in_snapshot(plan, rule->path))
             continue;
-        in_copy = text_printf("%s%s", writer->setting->workspace,
-                              rule->path + strlen(plan->workspace));
+        in_copy =
+            text_printf("%s%s", writer->setting->workspace, rule->path + strlen(plan->workspace));
         add_rule(writer, pinned, rule, in_copy);
     }
 }

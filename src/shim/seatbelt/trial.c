@@ -15,7 +15,8 @@ int trial_plant(int run_dir_fd, nyxbox_error *err)
     static const char *const names[] = { TRIAL_GRANTED, TRIAL_WITHHELD };
 
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        AUTO_CLOSE int fd = openat(run_dir_fd, names[i], O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
+        AUTO_CLOSE int fd =
+            openat(run_dir_fd, names[i], O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
 
         if (fd < 0 || fchmod(fd, 0444) < 0)
             return FAIL(err, IO, errno, "cannot make the files with which the sandbox is tried");
@@ -68,7 +69,8 @@ int trial_begin(struct trial *trial, const char *run_dir, const struct network_p
                     "cannot try the sandbox: '%s' is unreadable even outside it", trial->withheld);
     if (network->whole || network->loopback)
         return 0;
-    failure = listen_at_ungranted_port(trial, network) < 0 ? errno : try_connecting(&trial->address);
+    failure =
+        listen_at_ungranted_port(trial, network) < 0 ? errno : try_connecting(&trial->address);
     if (failure)
         return FAIL(err, BACKEND_UNAVAILABLE, failure,
                     "cannot try the sandbox: the loopback is closed even outside it");

@@ -81,7 +81,8 @@ static char *choose_parent(const struct plan *plan)
     AUTO_FREE char *beside = NULL;
     struct stat st;
 
-    if (!must_share || (stat(plan->temp_dir, &st) == 0 && (uint64_t)st.st_dev == plan->workspace_device))
+    if (!must_share ||
+        (stat(plan->temp_dir, &st) == 0 && (uint64_t)st.st_dev == plan->workspace_device))
         return strdup(plan->temp_dir);
     beside = path_parent(plan->workspace);
     return beside && access(beside, W_OK) < 0 ? strdup(plan->temp_dir) : TAKE(beside);

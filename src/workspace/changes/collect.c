@@ -114,7 +114,8 @@ static int examine(struct collector *self, const char *path, mode_t mode)
     entry.disturbed =
         !same && collection->base && !inventory_vouches(collection->base, path, &before.status);
     drop_idle_passages(self->set, path);
-    if (keep_content(self, &entry, places, SIDE_BEFORE) < 0 || keep_content(self, &entry, places, SIDE_AFTER) < 0 ||
+    if (keep_content(self, &entry, places, SIDE_BEFORE) < 0 ||
+        keep_content(self, &entry, places, SIDE_AFTER) < 0 ||
         !(added = LIST_ADD(&self->set->entries)))
         return -1;
     *added = entry;

@@ -1,0 +1,147 @@
+/* The parts of the macOS port, other than its profile, that run on every system. */
+#include "unit.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/host.h"
+#include "core/select.h"
+#include "shim/remote/mount_list.h"
+#include "shim/seatbelt/kin.h"
+#include "shim/seatbelt/profile.h"
+#include "shim/seatbelt/trial.h"
+#include "workspace/tree.h"
+
+static char scratch[] = "/tmp/nyxbox-macos-XXXXXX";
+static nyxbox_error err;
+
+static int enter_scratch(void **state)
+{
+    (void)state;
+    return mkdtemp(scratch) ? chdir(scratch) : -1;
+}
+
+static int remove_scratch(void **state)
+{
+    (void)state;
+    return tree_remove(AT_FDCWD, scratch);
+}
+
+static void assert_ladder(enum system system, nyxbox_lane lane, const char *expected)
+{
+    const nyxbox_backend *rung = select_ladder(system, lane);
+    AUTO_BUFFER struct buffer names = { 0 };
+
+    do
+        assert_ok(buffer_printf(&names, " %s", nyxbox_backend_as_str(*rung)));
+    while (*rung++ != NYXBOX_BACKEND_PROCESS);
+    assert_string_equal(names.data + 1, expected);
+}
+
+TEST(each_system_has_its_ladders)
+{
+    assert_ladder(SYSTEM_MACOS, NYXBOX_LANE_FAST, "birdcage process");
+    assert_ladder(SYSTEM_MACOS, NYXBOX_LANE_CHAIN, "libkrun docker birdcage process");
+    assert_ladder(SYSTEM_LINUX, NYXBOX_LANE_FAST, "birdcage process");
+    assert_ladder(SYSTEM_LINUX, NYXBOX_LANE_CHAIN, "firecracker libkrun docker birdcage process");
+}
+
+TEST(kin_are_known_by_birth_session_or_mark)
+{
+    const struct relative self = { 10, 9, 10, 5 };
+    /* Even ids above 10 are kin. Each is listed before the one that makes it so. */
+    struct relative all[] = {
+        { 1, 0, 1, 1, true }, { 9, 1, 9, 5 },     self,
+        { 11, 9, 11, 5 },     { 13, 1, 13, 13 },  { 15, 1, 15, 1 },
+        { 12, 14, 12, 12 },   { 14, 1, 14, 16 },  { 16, 10, 16, 16 },
+        { 18, 20, 18, 18 },   { 17, 13, 17, 13 }, { 20, 1, 20, 20, true },
+        { 22, 1, 22, 99 },    { 24, 10, 24, 5 },
+    };
+    int sum = 0;
+
+    kin_find(all, COUNT_OF(all), &self, 99);
+    for (size_t i = 0; i < COUNT_OF(all); i++) {
+        assert_int_equal(all[i].is_kin, all[i].pid > 10 && all[i].pid % 2 == 0);
+        sum += all[i].pid;
+    }
+    assert_int_equal(sum, 202);
+}
+
+static void assert_trial_fails(const struct trial *trial, const char *why)
+{
+    assert_int_equal(trial_judge(trial, &err), -1);
+    assert_int_equal(err.kind, NYXBOX_ERROR_BACKEND_UNAVAILABLE);
+    assert_contains(err.message, why);
+}
+
+/* A file's mode stands in for the sandbox, so root takes another user's part. */
+TEST(the_trial_passes_only_when_all_that_is_outside_is_denied)
+{
+    CLEANUP(trial_free) struct trial open_net = { .listener = -1 }, closed = { .listener = -1 };
+    bool is_root = geteuid() == 0;
+
+    assert_ok(chmod(".", 0755) | trial_plant(AT_FDCWD, &err));
+    assert_ok(trial_begin(&closed, scratch, &(struct network_plan){ 0 }, &err));
+    assert_ok(trial_begin(&open_net, scratch, &(struct network_plan){ .loopback = true }, &err));
+    assert_trial_fails(&closed, "did not deny a file");
+    assert_ok(chmod(TRIAL_WITHHELD, 0));
+    if (is_root && seteuid(65534) < 0)
+        skip();
+    assert_trial_fails(&closed, "did not deny a port");
+    assert_ok(trial_judge(&open_net, &err));
+    assert_ok(is_root ? seteuid(0) : 0);
+    assert_ok(unlink(TRIAL_WITHHELD));
+    assert_trial_fails(&open_net, "did not deny a file");
+    assert_ok(unlink(TRIAL_GRANTED));
+    assert_trial_fails(&open_net, "withheld a file");
+}
+
+TEST(only_our_proxy_variables_follow_the_proxy)
+{
+    struct network_plan network = { 0 };
+    AUTO_STRINGS struct strings env = { 0 };
+    unsigned port = network_proxy_port(&network);
+
+    assert_ok(strings_addf(&env, "https_proxy=http://127.0.0.1:%u", port));
+    assert_ok(strings_addf(&env, "ALL_PROXY=socks5h://127.0.0.1:%u", port));
+    assert_ok(strings_addf(&env, "URL=http://127.0.0.1:%u", port));
+    assert_ok(strings_add(&env, "HTTP_PROXY=http://127.0.0.1:7"));
+    assert_ok(network_move_proxy(&network, &env, 50000));
+    assert_string_equal(env.items[0], "https_proxy=http://127.0.0.1:50000");
+    assert_string_equal(env.items[1], "ALL_PROXY=socks5h://127.0.0.1:50000");
+    assert_null(strstr(env.items[2], "50000"));
+    assert_string_equal(env.items[3], "HTTP_PROXY=http://127.0.0.1:7");
+}
+
+TEST(an_engine_in_a_machine_is_checked_by_the_time_of_change)
+{
+    char path[] = "mounted";
+    struct listed_mount entry = { path };
+    struct mount_list list = { .entries = { .items = &entry, .count = 1 } };
+    struct stat st;
+
+    assert_ok(mkdir(path, 0700) | stat(path, &st));
+    mount_list_identify(&entry, &st, PROOF_CHANGE_TIME);
+    entry.inode++;
+    assert_ok(mount_list_write(&list, "renumbered", &err));
+    assert_ok(mount_list_apply("renumbered", &err));
+    entry.changed_ns++;
+    assert_ok(mount_list_write(&list, "other", &err));
+    assert_int_equal(mount_list_apply("other", &err), -1);
+    assert_contains(err.message, "is not ours");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_system_has_its_ladders),
+        cmocka_unit_test(kin_are_known_by_birth_session_or_mark),
+        cmocka_unit_test(the_trial_passes_only_when_all_that_is_outside_is_denied),
+        cmocka_unit_test(only_our_proxy_variables_follow_the_proxy),
+        cmocka_unit_test(an_engine_in_a_machine_is_checked_by_the_time_of_change),
+    };
+
+    return cmocka_run_group_tests(tests, enter_scratch, remove_scratch);
+}
