@@ -36,14 +36,23 @@ function(nyxbox_add_init)
   endif()
   set(NYXBOX_PLATFORM linux)
   nyxbox_sources(sources ${base_folders} ${shim_folders} shim/init_program)
-  list(FILTER sources EXCLUDE REGEX "/shim/main\\.c$")
+  # Init needs none of these, and the last two take glibc.
+  list(FILTER sources EXCLUDE REGEX "/(shim/main|linux/users|linux/command_platform)\\.c$")
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.h)
   string(REPLACE arm64 aarch64 processor ${CMAKE_SYSTEM_PROCESSOR})
+  # musl lacks this header of macros, but zig has a copy.
+  execute_process(COMMAND ${NYXBOX_ZIG} env OUTPUT_VARIABLE about COMMAND_ERROR_IS_FATAL ANY
+                  WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
+  string(REGEX MATCH "lib_dir\"? ?[:=] \"([^\"]+)" about "${about}")
+  get_filename_component(zig_files ${CMAKE_MATCH_1} ABSOLUTE BASE_DIR ${PROJECT_BINARY_DIR})
+  file(COPY ${zig_files}/libc/include/generic-glibc/sys/queue.h
+       DESTINATION ${PROJECT_BINARY_DIR}/musl/sys)
   set(init ${PROJECT_BINARY_DIR}/nyxbox-init)
   add_custom_command(OUTPUT ${init} DEPENDS ${sources} ${headers}
     COMMAND ${NYXBOX_ZIG} cc -target ${processor}-linux-musl -std=gnu11 -O2 -s -D_GNU_SOURCE
             ${NYXBOX_WARNINGS} -fstack-protector-strong -ffunction-sections -Wl,--gc-sections
-            -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src -o ${init} ${sources}
+            -isystem ${PROJECT_BINARY_DIR}/musl -I${PROJECT_SOURCE_DIR}/include
+            -I${PROJECT_SOURCE_DIR}/src -o ${init} ${sources}
     COMMENT "Building nyxbox-init for Linux" VERBATIM)
   add_custom_target(linux_init ALL DEPENDS ${init})
   install(PROGRAMS ${init} DESTINATION libexec/nyxbox)

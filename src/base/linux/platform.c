@@ -102,16 +102,6 @@ int platform_respell(struct buffer *path)
     return 0;
 }
 
-bool platform_on_one_mount(int fd, int other_fd)
-{
-    struct statx first, second;
-
-    return statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &first) == 0 &&
-           statx(other_fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &second) == 0 &&
-           (first.stx_mask & second.stx_mask & STATX_MNT_ID) &&
-           first.stx_mnt_id == second.stx_mnt_id;
-}
-
 int open_resolving(int dir_fd, const char *path, int flags, mode_t mode, uint64_t resolve)
 {
     struct open_how how = {

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "shim/explain/attempt.h"
 #include "shim/explain/known_paths.h"
-#include "shim/net/linux/inspect.h"
+#include "shim/net/sockets.h"
 #include "shim/supervisor/run.h"
 
 enum { MOST_DENIALS = 100 };
@@ -144,7 +144,7 @@ static void judge_connection(struct run *run, const char *target)
     if (!address_is_loopback(&address))
         add(run, "connect", target, "--allow-network", NULL,
             "a program that honours proxy variables needs only --allow-host");
-    else if (inspect_has_listener(&address))
+    else if (socket_has_listener(&address))
         add(run, "connect", target, "--allow-port", colon + 1, NULL);
 }
 

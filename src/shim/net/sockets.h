@@ -23,6 +23,8 @@ size_t descriptors_raise_limit(size_t wanted);
 
 int socket_open(int family);
 int socket_accept(int listener);
+/* Whether a connection to that loopback address would find a listener. */
+bool socket_has_listener(const struct address *address);
 /* A pipe for splice_move(). ENOSYS where the system has no such thing. */
 int splice_pipe(int fds[2], size_t capacity);
 /* Moves bytes between a socket and such a pipe without copying them. May raise SIGPIPE. */

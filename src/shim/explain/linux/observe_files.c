@@ -161,7 +161,7 @@ static enum attempt_kind kind_of(const struct form *form, const struct call *cal
         return ATTEMPT_LOOK;
     if (flags & O_CREAT)
         return ATTEMPT_CREATE;
-    return (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC) ? ATTEMPT_WRITE : ATTEMPT_READ;
+    return flags & (O_WRONLY | O_RDWR | O_TRUNC) ? ATTEMPT_WRITE : ATTEMPT_READ;
 }
 
 void observe_files(const struct init *init, const struct call *call)

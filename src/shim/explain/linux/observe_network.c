@@ -8,6 +8,7 @@
 #include "shim/explain/linux/observer.h"
 #include "shim/explain/question.h"
 #include "shim/net/linux/inspect.h"
+#include "shim/net/sockets.h"
 
 enum { DNS_PORT = 53 };
 
@@ -70,7 +71,7 @@ static void observe_address(const struct init *init, const struct call *call,
     /* Connecting a datagram socket sends nothing: it is how programs ask for a route. */
     if ((is_connect && !is_tcp) || address.port == 0 ||
         (address_is_loopback(&address) &&
-         (!is_tcp || init->plan.network.loopback || inspect_has_listener(&address))))
+         (!is_tcp || init->plan.network.loopback || socket_has_listener(&address))))
         return;
     observer_report(init, ATTEMPT_CONNECT, address_text(&address).text);
 }

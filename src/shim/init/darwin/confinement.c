@@ -72,7 +72,7 @@ static int write_orders(struct init *init, struct launch *launch, nyxbox_error *
     struct orders orders = { .run_dir = init->plan.run_dir, .network = init->plan.network };
     struct profile_setting setting = { init->home, init->tmp, init->workspace, .mark = run_mark() };
     char terminal[PATH_MAX];
-    int r = 0;
+    int r;
 
     if (launch->on_terminal) {
         if ((errno = ttyname_r(init->streams[NYXBOX_STDIN], terminal, sizeof terminal)) != 0)
@@ -81,10 +81,10 @@ static int write_orders(struct init *init, struct launch *launch, nyxbox_error *
     }
     if (serve_proxy(init, launch, &setting.proxy_port, err) < 0)
         return -1;
-    if (system_view_each(init->plan.network.whole, add_system_entry, &setting.system) < 0)
-        r = FAIL_MEMORY(err);
-    else if ((r = profile_write(&init->plan, &setting, &orders.profile, err)) == 0 &&
-             record_encode(&orders_schema, &orders, &launch->confinement) < 0)
+    r = system_view_each(init->plan.network.whole, add_system_entry, &setting.system) < 0
+            ? FAIL_MEMORY(err)
+            : profile_write(&init->plan, &setting, &orders.profile, err);
+    if (r == 0 && record_encode(&orders_schema, &orders, &launch->confinement) < 0)
         r = FAIL_MEMORY(err);
     strings_free(&setting.system);
     record_free(&profile_schema, &orders.profile);

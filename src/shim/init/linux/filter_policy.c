@@ -14,6 +14,9 @@
 #include "base/macros.h"
 #include "shim/init/linux/filter.h"
 
+/* Not O_ACCMODE, to which musl adds O_PATH. */
+#define OPEN_MODE (O_WRONLY | O_RDWR)
+
 /* Newer than the headers that we build with; the numbers are the same on every architecture. */
 enum {
     CALL_CACHESTAT = 451,
@@ -169,8 +172,8 @@ static void limit_files(struct filter *filter, struct filter_needs needs)
         if (needs.set_id && flags >= 0)
             WHEN(call, EPERM, ANY_OF(flags, creates), ANY_OF(mode, set_id));
         if (needs.no_truncate && flags >= 0) {
-            WHEN(call, EACCES, MASKED(flags, O_ACCMODE | O_TRUNC, O_RDONLY | O_TRUNC));
-            WHEN(call, EACCES, MASKED(flags, O_ACCMODE | O_TRUNC, O_ACCMODE | O_TRUNC));
+            WHEN(call, EACCES, MASKED(flags, OPEN_MODE | O_TRUNC, O_RDONLY | O_TRUNC));
+            WHEN(call, EACCES, MASKED(flags, OPEN_MODE | O_TRUNC, OPEN_MODE | O_TRUNC));
         }
     }
     if (needs.no_truncate)

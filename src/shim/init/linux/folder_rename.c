@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <linux/fs.h>
+
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/linux/resolve.h"

@@ -23,6 +23,16 @@ int socket_accept(int listener)
     return finish(accept(listener, NULL, NULL));
 }
 
+/* A port that is taken for another reason counts too. */
+bool socket_has_listener(const struct address *address)
+{
+    struct sockaddr_storage name;
+    socklen_t size = address_to_socket(address, &name);
+    AUTO_CLOSE int fd = socket_open(name.ss_family);
+
+    return fd >= 0 && bind(fd, (struct sockaddr *)&name, size) < 0 && errno == EADDRINUSE;
+}
+
 int splice_pipe(int fds[2], size_t capacity)
 {
     (void)capacity;

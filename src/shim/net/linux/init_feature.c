@@ -77,7 +77,7 @@ static int notified(struct init *init, const struct call *call)
         return 0;
     socket_id = inspect_tcp_socket(call->pid, (int)call->data.args[0]);
     if (socket_id == 0 || served[socket_id % COUNT_OF(served)] == socket_id ||
-        (!doors_have(&doors, &address) && inspect_has_listener(&address)))
+        (!doors_have(&doors, &address) && socket_has_listener(&address)))
         return 0;
     return doors_ask(&doors, &address, call->id, socket_id) < 0 ? ENOBUFS : CALL_DEFERRED;
 }

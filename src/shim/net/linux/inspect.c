@@ -74,7 +74,7 @@ static bool bind_conflicts(const struct address *address)
     return fd < 0 && errno == EADDRINUSE;
 }
 
-bool inspect_has_listener(const struct address *address)
+bool socket_has_listener(const struct address *address)
 {
     static bool tried;
     static int diag;

@@ -10,5 +10,3 @@
 /* A number that names descriptor `fd` of thread `pid` if that is a TCP socket, else 0.
  * INSPECT_UNKNOWN for a process that has made itself undumpable. */
 uint64_t inspect_tcp_socket(pid_t pid, int fd);
-/* Whether a connection to that loopback address would find a listener. */
-bool inspect_has_listener(const struct address *address);
