@@ -51,7 +51,7 @@ int microvm_plan(const struct microvm *microvm, const struct request *request, s
 
     if ((!microvm->brings_a_kernel && image_check_host(err) < 0) ||
         helper_find(microvm->runner, microvm->variable, &runner, err) < 0 ||
-        (microvm->brings_a_kernel
+        (microvm->brings_a_kernel && !request->kernel
              ? image_locate_root(request->image, &image, err)
              : image_locate(request->image, request->kernel, &image, err)) < 0 ||
         microvm->find_vmm(remote, &vmm, err) < 0 ||

@@ -151,7 +151,8 @@ def test_the_process_limit_holds_where_an_rlimit_would_not(nyxbox, backend, user
         actor = nyxbox.child("actor", "multiply", "processes", count, wait_ms, nyxbox.mark)
         return nyxbox.json("--pids=16", *actor)
 
-    assert multiply(64, 20_000)["limit"] == "pids"
+    # Where the kernel refuses the forks nothing ends the child, so the long wait comes second.
+    assert (multiply(64, 200)["limit"] or multiply(64, 20_000)["limit"]) == "pids"
     assert multiply(8, 0).ok() == "8\n"
 
 
