@@ -13,6 +13,7 @@ from ._errors import (
     StateError,
     WorkspaceError,
 )
+from ._options import RunOptions, VerifyOptions
 from ._pool import Pool
 from ._results import Result, Verification
 
@@ -23,9 +24,11 @@ __all__ = [
     "InputOutputError",
     "Pool",
     "Result",
+    "RunOptions",
     "SpawnError",
     "StateError",
     "Verification",
+    "VerifyOptions",
     "WorkspaceError",
     "chain",
     "chain_async",

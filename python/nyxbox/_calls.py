@@ -1,24 +1,30 @@
 """One run or verification at a time. The library blocks on a thread of its own, so that the caller
 can be interrupted, and is cancelled through a pipe."""
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ._native import call, checked, made, owned, take_json
-from ._requests import Finding, Word, run_options, verify_options
-from ._results import Result, Verification
+from ._options import Finding, RunOptions, VerifyOptions, Word
+from ._requests import run_options, verify_options
+from ._results import Result, Verification, result_of, verification_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 T = TypeVar("T")
 Work = Callable[[int], T]
 
 
 @contextlib.contextmanager
-def started(work: Work[T]) -> Iterator[tuple["Future[T]", Callable[[], object]]]:
+def started(work: Work[T]) -> Iterator[tuple[Future[T], Callable[[], object]]]:
     """Gives the future of `work(cancel_fd)`, and a way to cancel it."""
     cancel_fd, trigger = os.pipe()
     future: Future[T] = Future()
@@ -64,31 +70,29 @@ async def awaiting(work: Work[T]) -> T:
             raise
 
 
-def running(args: Sequence[Word], check: bool, options: dict[str, Any]) -> Work[Result]:
+def running(args: Sequence[Word], options: RunOptions) -> Work[Result]:
     def work(cancel_fd: int) -> Result:
         with run_options(args, options) as opts, owned("sandbox", call("sandbox_new")) as sandbox:
             call("sandbox_set_cancel_fd", sandbox, cancel_fd)
             checked("run", sandbox, opts)
             with owned("outcome", made("wait", sandbox)) as outcome:
-                result = Result.of(args, take_json(call("outcome_to_json", outcome)))
-        if check:
-            result.check_returncode()
-        return result
+                value = take_json(call("outcome_to_json", outcome))
+        return result_of(args, options.get("check", False), value)
 
     return work
 
 
-def verifying(kind: str, finding: Finding, options: dict[str, Any]) -> Work[Verification]:
+def verifying(kind: str, finding: Finding, options: Mapping[str, Any]) -> Work[Verification]:
     def work(cancel_fd: int) -> Verification:
         with verify_options(finding, options) as (text, opts):
             call("verify_opts_set_cancel_fd", opts, cancel_fd)
             with owned("verification", made(kind, text, len(text), opts)) as verification:
-                return Verification.of(take_json(call("verification_to_json", verification)))
+                return verification_of(take_json(call("verification_to_json", verification)))
 
     return work
 
 
-def run(args: Sequence[Word], *, check: bool = False, **options: Any) -> Result:
+def run(args: Sequence[Word], **options: Unpack[RunOptions]) -> Result:
     """Runs a command confined, in the current folder, and captures its output.
 
     `input`, `env`, `cwd`, `timeout` (seconds) and `check` are as for subprocess.run, except that no
@@ -96,31 +100,31 @@ def run(args: Sequence[Word], *, check: bool = False, **options: Any) -> Result:
     contents. Any other keyword is a JSON key of a run, such as `snapshot` or `allow_read`.
     KeyboardInterrupt kills the child.
     """
-    return blocking(running(args, check, options))
+    return blocking(running(args, options))
 
 
-async def run_async(args: Sequence[Word], *, check: bool = False, **options: Any) -> Result:
+async def run_async(args: Sequence[Word], **options: Unpack[RunOptions]) -> Result:
     """As `run`. Cancelling it kills the child, and waits until it is gone."""
-    return await awaiting(running(args, check, options))
+    return await awaiting(running(args, options))
 
 
-def verify(finding: Finding, **options: Any) -> Verification:
+def verify(finding: Finding, /, **options: Unpack[VerifyOptions]) -> Verification:
     """Checks a finding: a mapping, or the path of its file. The keywords are the operator's options
-    of a run, and `trust_file`."""
+    of a run, `trust_file` and `reset`."""
     return blocking(verifying("verify", finding, options))
 
 
-async def verify_async(finding: Finding, **options: Any) -> Verification:
+async def verify_async(finding: Finding, /, **options: Unpack[VerifyOptions]) -> Verification:
     return await awaiting(verifying("verify", finding, options))
 
 
-def chain(steps: Finding, **options: Any) -> Verification:
+def chain(chain: Finding, /, **options: Unpack[VerifyOptions]) -> Verification:
     """As `verify`, for a chain."""
-    return blocking(verifying("chain", steps, options))
+    return blocking(verifying("chain", chain, options))
 
 
-async def chain_async(steps: Finding, **options: Any) -> Verification:
-    return await awaiting(verifying("chain", steps, options))
+async def chain_async(chain: Finding, /, **options: Unpack[VerifyOptions]) -> Verification:
+    return await awaiting(verifying("chain", chain, options))
 
 
 def doctor() -> dict[str, Any]:

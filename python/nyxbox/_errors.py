@@ -1,8 +1,16 @@
 """An exception for each kind of error. A child that fails is a result, not one of these."""
 
+from typing import TYPE_CHECKING, Optional
+
+if TYPE_CHECKING:
+    from ._results import Result
+
 
 class Error(Exception):
+    """`result` is set if the failure came after the child had run."""
+
     kind = "io"
+    result: Optional["Result"] = None
 
 
 class BackendUnavailableError(Error):

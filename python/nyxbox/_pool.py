@@ -1,17 +1,23 @@
 """The library's pool, with futures."""
 
+from __future__ import annotations
+
 import functools
 import itertools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from typing import Any, Optional, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from ._errors import StateError
+from ._errors import ConfigError, StateError
 from ._native import call, checked, made, owned, take_json
-from ._requests import Finding, Word, run_options, verify_options
-from ._results import Result, Verification
+from ._options import Finding, RunOptions, VerifyOptions, Word
+from ._requests import run_options, verify_options
+from ._results import Result, Verification, result_of, verification_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 T = TypeVar("T")
 Reader = Callable[[dict[str, Any]], T]
@@ -26,29 +32,35 @@ class Pool:
     """
 
     def __init__(self, fast_jobs: int = 8, chain_jobs: int = 2) -> None:
-        self._pool: Optional[int] = made("pool_new", fast_jobs, chain_jobs)
+        if not all(0 < jobs < 2**32 for jobs in (fast_jobs, chain_jobs)):
+            raise ConfigError("fast_jobs and chain_jobs must each be at least 1, and fit 32 bits")
+        self._pool: int | None = made("pool_new", fast_jobs, chain_jobs)
         self._read_ahead = 4 * (fast_jobs + chain_jobs)
         self._changed = threading.Condition()
         self._pending: dict[int, tuple[Future[Any], Reader[Any]]] = {}
         self._tags = itertools.count()
         self._closing = False
-        self._collector = threading.Thread(target=self._collect, name="nyxbox-pool", daemon=True)
-        self._collector.start()
+        # Not Thread.join: once Ctrl-C has interrupted that, it returns without waiting.
+        self._freed = threading.Event()
+        threading.Thread(target=self._collect, name="nyxbox-pool", daemon=True).start()
 
-    def submit(self, args: Sequence[Word], **options: Any) -> "Future[Result]":
-        """As `nyxbox.run`, without `check`."""
+    def submit(self, args: Sequence[Word], **options: Unpack[RunOptions]) -> Future[Result]:
+        """As `nyxbox.run`."""
+        read = functools.partial(result_of, args, options.get("check", False))
         with run_options(args, options) as opts:
-            return self._queue(functools.partial(Result.of, args), "pool_run", opts)
+            return self._queue(read, "pool_run", opts)
 
-    def verify(self, finding: Finding, **options: Any) -> "Future[Verification]":
+    def verify(self, finding: Finding, /, **options: Unpack[VerifyOptions]) -> Future[Verification]:
         with verify_options(finding, options) as (text, opts):
-            return self._queue(Verification.of, "pool_verify", text, len(text), opts)
+            return self._queue(verification_of, "pool_verify", text, len(text), opts)
 
-    def chain(self, steps: Finding, **options: Any) -> "Future[Verification]":
-        with verify_options(steps, options) as (text, opts):
-            return self._queue(Verification.of, "pool_chain", text, len(text), opts)
+    def chain(self, chain: Finding, /, **options: Unpack[VerifyOptions]) -> Future[Verification]:
+        with verify_options(chain, options) as (text, opts):
+            return self._queue(verification_of, "pool_chain", text, len(text), opts)
 
-    def map(self, commands: Iterable[Sequence[Word]], **options: Any) -> Iterator[Result]:
+    def map(
+        self, commands: Iterable[Sequence[Word]], **options: Unpack[RunOptions]
+    ) -> Iterator[Result]:
         """The results in order. It reads only a little ahead, so `commands` may be endless."""
         window: deque[Future[Result]] = deque()
         try:
@@ -69,18 +81,18 @@ class Pool:
             self._changed.notify()
         try:
             if not kill:
-                self._collector.join()
+                self._freed.wait()
         finally:
             self._kill(EVERY_TAG)
-            self._collector.join()
+            self._freed.wait()
 
-    def __enter__(self) -> "Pool":
+    def __enter__(self) -> Pool:
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
         self.close(kill=kind is not None)
 
-    def _queue(self, read: Reader[T], function: str, *arguments: object) -> "Future[T]":
+    def _queue(self, read: Reader[T], function: str, *arguments: object) -> Future[T]:
         future: Future[T] = Future()
         with self._changed:
             if self._closing:
@@ -104,6 +116,7 @@ class Pool:
                 if not self._pending:
                     call("pool_free", self._pool)
                     self._pool = None
+                    self._freed.set()
                     return
             with owned("answer", call("pool_next", self._pool, True)) as answer:
                 self._settle(answer)

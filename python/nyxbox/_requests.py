@@ -1,23 +1,39 @@
 """Turns keywords into the library's options. The library does the checking."""
 
+import base64
 import contextlib
 import ctypes
 import json
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Union
+from typing import Any
 
 from ._errors import ConfigError
 from ._native import call, made, owned
+from ._options import Data, Finding, Word
 
-Word = Union[str, bytes, "os.PathLike[str]"]
-Finding = Union[Mapping[str, Any], str, "os.PathLike[str]"]
+BYTES = (bytes, bytearray, memoryview)
+RESETS = ("finding", "never", "run")  # in the order of nyxbox_reset
+# Keywords of subprocess.run, for which the nearest JSON key would be a poor suggestion.
+INSTEAD = {
+    "shell": "pass ['sh', '-c', COMMAND]",
+    "stdin": "pass the bytes as input",
+    **dict.fromkeys(("stdout", "stderr", "capture_output"), "both streams are always captured"),
+    **dict.fromkeys(
+        ("text", "universal_newlines", "encoding", "errors"),
+        "read the result's stdout_text and stderr_text",
+    ),
+}
 
 
-def as_bytes(data: Union[str, bytes]) -> bytes:
-    return data.encode() if isinstance(data, str) else bytes(data)
+def as_bytes(data: Data, what: str) -> bytes:
+    if isinstance(data, str):
+        return data.encode(errors="surrogateescape")
+    if not isinstance(data, BYTES):
+        raise TypeError(f"{what} must be str or bytes, not {type(data).__name__}")
+    return bytes(data)
 
 
 def as_word(word: Word) -> bytes:
@@ -32,24 +48,59 @@ def require(status: int, what: str) -> None:
         raise ConfigError(f"{what} is not valid")
 
 
+def plain(value: object) -> object:
+    """Paths, sets and bytes in the forms that JSON has."""
+    if isinstance(value, Mapping):
+        return dict(plain_member(name, member) for name, member in value.items())
+    if isinstance(value, (str, bytes, os.PathLike)):
+        return os.fsdecode(value)
+    return [plain(item) for item in value] if isinstance(value, Collection) else value
+
+
+def plain_member(name: str, value: object) -> tuple[str, object]:
+    if isinstance(value, BYTES) and name in ("payload", "vuln_payload", "benign_payload", "marker"):
+        return f"{name}_base64", base64.b64encode(value).decode()
+    return name, plain(value)
+
+
+def as_json(value: Mapping[str, Any]) -> bytes:
+    return json.dumps(plain(value)).encode()
+
+
+def milliseconds(seconds: object) -> object:
+    if seconds is None or seconds == math.inf:
+        return None
+    if not isinstance(seconds, (int, float)) or not seconds > 0:
+        raise ConfigError(f"timeout must be a positive number of seconds or None, not {seconds!r}")
+    return math.ceil(seconds * 1000)
+
+
 @contextlib.contextmanager
 def sandbox_options(keywords: Mapping[str, Any]) -> Iterator[int]:
     """What may be any bytes goes through a setter, and the rest as JSON."""
     keys = dict(keywords)
+    for name in keys.keys() & INSTEAD.keys():
+        raise ConfigError(f"{name} is not supported: {INSTEAD[name]}")
     data, env, files = (keys.pop(name, None) for name in ("input", "env", "files"))
     if "timeout" in keys:
-        seconds = keys.pop("timeout")
-        keys["timeout_ms"] = None if seconds is None else math.ceil(seconds * 1000)
-    text = json.dumps(keys, default=os.fspath).encode()
+        if "timeout_ms" in keys:
+            raise ConfigError("give timeout or timeout_ms, not both")
+        keys["timeout_ms"] = milliseconds(keys.pop("timeout"))
+    folders = {name: keys.pop(name, None) for name in ("workspace", "snapshot_from")}
+    text = as_json(keys)
     with owned("opts", made("opts_from_json", text, len(text))) as opts:
+        for name, folder in folders.items():
+            if folder is not None:
+                require(call(f"opts_set_{name}", opts, anchored(as_word(folder))), name)
         if data is not None:
-            require(call("opts_set_stdin", opts, as_bytes(data), len(as_bytes(data))), "input")
-        for name, value in (env or {}).items():
+            data = as_bytes(data, "input")
+            require(call("opts_set_stdin", opts, data, len(data)), "input")
+        for name, value in dict(env or {}).items():
             require(
                 call("opts_set_env", opts, as_word(name), as_word(value)), f"the variable {name!r}"
             )
-        for path, content in (files or {}).items():
-            body = as_bytes(content)
+        for path, content in dict(files or {}).items():
+            body = as_bytes(content, f"files[{path!r}]")
             added = call(
                 "opts_add_file", opts, as_word(path), body, len(body), body.startswith(b"#!")
             )
@@ -57,30 +108,51 @@ def sandbox_options(keywords: Mapping[str, Any]) -> Iterator[int]:
         yield opts
 
 
+def anchored(path: bytes) -> bytes:
+    """A request may start after the caller has changed its folder."""
+    return path if not path or os.path.isabs(path) else os.path.join(os.getcwdb(), path)
+
+
 @contextlib.contextmanager
 def run_options(args: Sequence[Word], keywords: Mapping[str, Any]) -> Iterator[int]:
     """With the defaults of `nyxbox run`; but `workspace=None` has those of the library."""
     if isinstance(args, (str, bytes, os.PathLike)):
         raise ConfigError("args must be a list; for a shell, use ['sh', '-c', COMMAND]")
-    argv = (ctypes.c_char_p * (len(args) + 1))(*map(as_word, args))
-    with sandbox_options(keywords) as opts:
-        require(call("opts_set_argv", opts, argv), "args")
-        if keywords.get("workspace", "") is not None:
+    words = [as_word(word) for word in args]
+    keys = dict(keywords)
+    keys.pop("check", None)
+    if keys.get("capture_output"):
+        del keys["capture_output"]
+    with sandbox_options(keys) as opts:
+        require(call("opts_set_argv", opts, (ctypes.c_char_p * (len(words) + 1))(*words)), "args")
+        if keys.get("workspace", "") is not None:
             require(call("opts_use_command_defaults", opts), "the workspace")
         yield opts
+
+
+def read_finding(path: Word) -> bytes:
+    try:
+        return Path(os.fsdecode(path)).read_bytes()
+    except OSError as error:
+        raise ConfigError(f"cannot read {os.fsdecode(path)!r}: {error.strerror}") from error
 
 
 @contextlib.contextmanager
 def verify_options(finding: Finding, keywords: Mapping[str, Any]) -> Iterator[tuple[bytes, int]]:
     keys = dict(keywords)
-    trusted = bool(keys.pop("trust_file", False))
-    if "workspace" in keys:  # it replaces the finding's own, as the flag does
-        keys["snapshot_from"] = keys.pop("workspace")
+    trusted, reset = keys.pop("trust_file", False), keys.pop("reset", "finding")
+    if not isinstance(trusted, bool):
+        raise ConfigError(f"trust_file must be True or False, not {trusted!r}")
+    if reset not in RESETS:
+        raise ConfigError(f"reset must be one of {', '.join(RESETS)}, not {reset!r}")
+    if keys.get("workspace") is not None:  # it replaces the finding's own, as the flag does
+        keys.setdefault("snapshot_from", keys.pop("workspace"))
     with owned("verify_opts", call("verify_opts_new")) as opts, sandbox_options(keys) as sandbox:
         require(call("verify_opts_set_sandbox", opts, sandbox), "the sandbox")
         call("verify_opts_set_trust_file", opts, trusted)
+        call("verify_opts_set_reset", opts, RESETS.index(reset))
         if isinstance(finding, Mapping):
-            yield json.dumps(dict(finding), default=os.fspath).encode(), opts
+            yield as_json(finding), opts
         else:
             require(call("verify_opts_set_file", opts, as_word(finding)), "the file")
-            yield Path(finding).read_bytes(), opts
+            yield read_finding(finding), opts

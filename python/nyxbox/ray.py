@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from typing import Any, Optional, Union
 
 from ._errors import BackendUnavailableError, ConfigError, Error, InputOutputError, WorkspaceError
+from ._options import Word
 from ._pool import Pool
-from ._requests import Word
 from ._results import Result, Verification
 
 __all__ = ["Answer", "Cluster", "Request"]
@@ -38,15 +38,17 @@ class Request:
     def run(
         cls, args: Sequence[Word], workspace: Optional[Word] = None, **options: Any
     ) -> "Request":
+        if options.get("check"):
+            raise ConfigError("check is not supported: call the outcome's check_returncode")
         return cls("submit", args, workspace, options)
 
     @classmethod
-    def verify(cls, finding: Mapping[str, Any], workspace: Word, **options: Any) -> "Request":
+    def verify(cls, finding: Mapping[str, Any], /, workspace: Word, **options: Any) -> "Request":
         return cls("verify", dict(finding), workspace, options)
 
     @classmethod
-    def chain(cls, steps: Mapping[str, Any], workspace: Word, **options: Any) -> "Request":
-        return cls("chain", dict(steps), workspace, options)
+    def chain(cls, chain: Mapping[str, Any], /, workspace: Word, **options: Any) -> "Request":
+        return cls("chain", dict(chain), workspace, options)
 
     @property
     def lane(self) -> str:

@@ -6,6 +6,7 @@ export HOME=$top/home XDG_STATE_HOME=$top/home/state XDG_CACHE_HOME=$top/home/ca
 export DOCKER_HOST=unix://$top/no-engine.sock
 unset MAKEFLAGS MAKELEVEL NYXBOX_LIBRARY PYTHONPATH
 mkdir "$HOME" project
+ln -s ../examples project
 
 # Usage: prints PATTERN COMMAND...
 prints() {
@@ -68,7 +69,6 @@ try_readme() (
     printf 'test:\n\t@echo tested\n' >Makefile
     printf '#!/bin/sh\necho done >result\n' | tee task >fetch-and-build
     chmod +x task fetch-and-build
-    ln -s ../examples .
     blocks sh ../README.md | grep -v '^make \|^nyxbox shell' >../readme.sh
     prints NotConfirmed bash -e ../readme.sh
 )

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -62,6 +63,38 @@ def test_the_workspace_is_the_current_folder_unless_none(nyxbox):
     assert api.run(["cat", secret], allow_read=[secret]).stdout == b"s"
 
 
+def test_values_in_their_python_forms(nyxbox):
+    odd = os.fsencode(nyxbox.outside) + b"/\xff"
+    os.mkdir(odd)
+    options = {"cwd": b".", "allow_read": {b"/usr"}, "timeout": float("inf"), "toolchains": False}
+    result = api.run(["pwd"], workspace=odd, capture_output=True, **options)
+    assert (result.stdout, result.stdout_text[-2:]) == (odd + b"\n", "\ufffd\n")
+
+
+def test_the_result_has_what_a_caller_acts_on():
+    result = api.run(["sh", "-c", "echo long | tee new"], max_output_bytes=2, changes=True)
+    assert (result.stdout, result.stdout_truncated, result.stderr_truncated) == (b"lo", True, False)
+    assert (result.changes, result.change_set) == ([{"path": "new", "kind": "added"}], None)
+
+
+def test_a_failure_after_the_child_is_raised_with_its_result():
+    value = {**api.run(["echo", "ran"]).json, "error": {"kind": "io", "message": "no room"}}
+    with pytest.raises(api.InputOutputError, match="no room") as caught:
+        api._results.result_of([], False, value)
+    assert caught.value.result.stdout == b"ran\n"
+
+
+def test_every_key_of_a_run_is_a_typed_keyword():
+    table = (TOP / "src/core/option_table.c").read_text()
+    keys = set(re.findall(r'"(\w+)", OPTION_', table)) - {"argv", "stdin", "stdin_base64"}
+    assert set(api.RunOptions.__annotations__) == keys | {
+        "input",
+        "timeout",
+        "check",
+        "capture_output",
+    }
+
+
 def test_statuses_and_check():
     assert api.run(["sh", "-c", "kill -ABRT $$"]).returncode == -signal.SIGABRT
     assert api.run(["sleep", "60"], timeout=0.05).status == "timed_out"
@@ -79,6 +112,11 @@ def test_statuses_and_check():
         ("ls -l", {}, api.ConfigError, "list"),
         (["a\0b"], {}, api.ConfigError, "NUL"),
         (["true"], {"snapshots": True}, api.ConfigError, "did you mean 'snapshot'"),
+        (["true"], {"text": True}, api.ConfigError, "stdout_text"),
+        (["true"], {"timeout": 0}, api.ConfigError, "positive"),
+        (["true"], {"timeout": 1, "timeout_ms": 1}, api.ConfigError, "both"),
+        (["true"], {"allow_read": "/usr"}, api.ConfigError, "array"),
+        (["true"], {"input": 5}, TypeError, "input must be"),
         (["no-such-command"], {}, api.SpawnError, "not found"),
         (
             ["true"],
@@ -145,11 +183,35 @@ def test_pool(nyxbox):
         results.close()
         with pytest.raises(api.SpawnError):
             pool.submit(["no-such-command"]).result()
+        with pytest.raises(subprocess.CalledProcessError):
+            pool.submit(["false"], check=True).result()
         assert held.cancel()
     assert marked_processes(nyxbox.mark) == []
     assert len(os.listdir("/proc/self/fd")) == descriptors
     with pytest.raises(api.StateError):
         pool.submit(["true"])
+
+
+def test_a_queued_request_keeps_its_workspace(nyxbox, monkeypatch):
+    with api.Pool(fast_jobs=1) as pool:
+        held = pool.submit(waiting(nyxbox), workspace=".")
+        queued = pool.submit(["touch", "here"], workspace=".")
+        monkeypatch.chdir(nyxbox.outside)
+        held.cancel()
+        queued.result()
+    assert (nyxbox.workspace / "here").exists()
+
+
+def test_a_finding_may_hold_bytes():
+    finding = {
+        "spec": {"argv": ["tr", "\\377", "\\376"]},
+        "vuln_payload": b"\xff",
+        "benign_payload": b"\0",
+        "oracle": {"kind": "OutputContains", "marker": b"\xfe"},
+    }
+    assert api.verify(finding, reset="never").verdict == "Confirmed"
+    with pytest.raises(api.ConfigError, match="absent.json"):
+        api.verify("absent.json")
 
 
 def test_verify_and_chain():
@@ -160,7 +222,7 @@ def test_verify_and_chain():
     step = {
         "finding_id": "f",
         "spec": {"lang": "sh", "invoke": "eval @PAYLOAD"},
-        "payload": ": >hit",
+        "payload": b": >hit",
     }
     steps = {
         "chain_id": "c",
