@@ -77,8 +77,21 @@ static int check_options(struct build *build, nyxbox_error *err)
     return image_check_host(err);
 }
 
-/* We remove what we replace, so it must be an image or nothing at all. */
-static int check_replaceable(const char *destination, nyxbox_error *err)
+static bool is_part_of_an_image(int folder_fd, const char *name)
+{
+    static const char *const parts[] = { IMAGE_DESCRIPTION, IMAGE_KERNEL, IMAGE_INITRAMFS,
+                                         IMAGE_ROOT };
+    struct stat st;
+
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (strcmp(name, parts[i]) == 0)
+            return fstatat(folder_fd, name, &st, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISDIR(st.st_mode);
+    return false;
+}
+
+/* We remove what we replace, so it must be an image or nothing at all. Outside our own store, only
+ * the description tells an image from someone's own file named "kernel". */
+static int check_replaceable(const char *destination, bool is_in_store, nyxbox_error *err)
 {
     AUTO_CLOSEDIR DIR *dir = dir_open(AT_FDCWD, destination);
     const struct dirent *entry;
@@ -87,12 +100,15 @@ static int check_replaceable(const char *destination, nyxbox_error *err)
         return 0;
     if (!dir)
         return FAIL(err, CONFIG, errno, "cannot replace '%s'", destination);
-    while ((entry = dir_next(dir)))
-        if (strcmp(entry->d_name, IMAGE_DESCRIPTION) != 0 &&
-            strcmp(entry->d_name, IMAGE_KERNEL) != 0 &&
-            strcmp(entry->d_name, IMAGE_INITRAMFS) != 0 && strcmp(entry->d_name, IMAGE_ROOT) != 0)
+    while ((entry = dir_next(dir))) {
+        if (!is_part_of_an_image(dirfd(dir), entry->d_name))
             return FAIL(err, CONFIG, 0, "'%s' is not an image, since it holds '%s'", destination,
                         entry->d_name);
+        if (!is_in_store && faccessat(dirfd(dir), IMAGE_DESCRIPTION, F_OK, 0) < 0)
+            return FAIL(err, CONFIG, 0,
+                        "'%s' is not an image, since it holds '%s' but no " IMAGE_DESCRIPTION,
+                        destination, entry->d_name);
+    }
     return 0;
 }
 
@@ -106,13 +122,17 @@ static int choose_destination(struct build *build, nyxbox_error *err)
         return -1;
     for (length = strlen(folder); length > 1 && folder[length - 1] == '/'; length--)
         folder[length - 1] = '\0';
-    if (check_replaceable(folder, err) < 0)
+    if (check_replaceable(folder, !strchr(name, '/'), err) < 0)
         return -1;
     if (!(here = *folder == '/' ? strdup("/") : getcwd(NULL, 0)) ||
         !(absolute = path_join(here, folder)) || !(parent = path_parent(absolute)) ||
         path_make_folders(parent, 0700) < 0 || !(real = realpath(parent, NULL)))
         return FAIL(err, IO, errno, "cannot make a place for '%s'", folder);
     name = strrchr(absolute, '/') + 1;
+    if (strcmp(name, ".") == 0)
+        return FAIL(err, CONFIG, 0,
+                    "an image replaces its folder, so give that folder's name in place of '%s'",
+                    build->opts->name);
     if (!(build->destination = path_join(real, name)) ||
         !(build->work = text_printf("%s/.%s.building", real, name)))
         return FAIL_MEMORY(err);

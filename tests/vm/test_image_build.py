@@ -119,6 +119,16 @@ def test_bad_arguments(nyxbox, arguments, cause):
     assert (nyxbox.workspace / "tree/etc/greeting").exists()
 
 
+@pytest.mark.parametrize("own", ["kernel/main.c", "kernel", "root.ext4"])
+def test_files_that_are_only_named_like_an_image_are_kept(nyxbox, own):
+    path = nyxbox.workspace / "out" / own
+    path.parent.mkdir(parents=True)
+    path.write_text("mine")
+    process = build(nyxbox, "./out")
+    assert process.returncode == 125 and "is not an image" in process.stderr
+    assert path.read_text() == "mine"
+
+
 @pytest.mark.parametrize("name", ["qemu", "firecracker", "libkrun"])
 def test_without_an_image_doctor_names_the_command(nyxbox, name):
     verdict = Result(nyxbox("doctor", "--json", "--backend", name))["backends"][name]
