@@ -99,6 +99,11 @@ static int load(const char *name, struct image *image, nyxbox_error *err)
 {
     AUTO_FREE char *folder = NULL;
 
+    if (strchr(name, ':') && access(name, F_OK) < 0)
+        return FAIL(err, CONFIG, 0,
+                    "there is no microVM image '%s'; if that is a Docker image, run `nyxbox image "
+                    "build --from-docker %s NAME` and give NAME",
+                    name, name);
     if (image_folder(name, &folder, err) < 0)
         return -1;
     if (access(folder, F_OK) < 0 && errno == ENOENT)
@@ -125,14 +130,6 @@ static int make_unavailable(nyxbox_error *err)
     return -1;
 }
 
-static int load_default(struct image *image, nyxbox_error *err)
-{
-    const char *name = getenv("NYX_VM_IMAGE");
-
-    return load(name && *name ? name : IMAGE_DEFAULT_NAME, image, err) < 0 ? make_unavailable(err)
-                                                                           : 0;
-}
-
 static bool is_ext4(const char *path)
 {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -156,6 +153,18 @@ static int load_root(const char *path, struct image *image, nyxbox_error *err)
         return -1;
     if (!is_ext4(image->root))
         return FAIL(err, CONFIG, 0, "the image '%s' is not an ext4 file system", path);
+    return 0;
+}
+
+/* A root that the caller has already chosen stays. */
+static int load_default(struct image *image, nyxbox_error *err)
+{
+    const char *name = getenv("NYX_VM_IMAGE");
+    bool is_root_alone = names_a_file(name);
+
+    if ((is_root_alone && load_root(name, image, err) < 0) ||
+        load(name && *name && !is_root_alone ? name : IMAGE_DEFAULT_NAME, image, err) < 0)
+        return make_unavailable(err);
     return 0;
 }
 

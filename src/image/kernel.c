@@ -12,9 +12,16 @@
 #include "image/unpack.h"
 #include "shim/remote/guest.h"
 
-/* One that the kernel has no file for is taken to be built in. */
-static const char *const guest_modules[] = {
-    "virtio_mmio", "virtio_blk", "virtio_console", "vmw_vsock_virtio_transport", "ext4", "overlay",
+static const struct guest_module {
+    const char *name;
+    const char *mark; /* text in a kernel that has it built in */
+} guest_modules[] = {
+    { "virtio_mmio", "virtio-mmio" },
+    { "virtio_blk", "virtio_blk" },
+    { "virtio_console", "virtio_console" },
+    { "vmw_vsock_virtio_transport", "vmw_vsock_virtio_transport" },
+    { "ext4", "EXT4-fs" },
+    { "overlay", "overlayfs" },
 };
 
 struct initramfs {
@@ -71,6 +78,16 @@ static int read_unpacked(const char *what, const char *path,
     return 0;
 }
 
+static const char *find_module(const struct initramfs *initramfs, const char *name)
+{
+    const char *path = NULL;
+
+    LIST_EACH (file, &initramfs->files)
+        if (is_file_of_module(*file, name))
+            path = *file;
+    return path;
+}
+
 static int add_module(struct initramfs *initramfs, const char *name, nyxbox_error *err);
 
 /* From the module itself: packages leave modules.dep for their scripts to make. */
@@ -93,11 +110,8 @@ static int add_module(struct initramfs *initramfs, const char *name, nyxbox_erro
 {
     AUTO_BUFFER struct buffer module = { 0 };
     AUTO_FREE char *entry = NULL;
-    const char *path = NULL;
+    const char *path = find_module(initramfs, name);
 
-    LIST_EACH (file, &initramfs->files)
-        if (is_file_of_module(*file, name))
-            path = *file;
     if (!path || strings_contain(&initramfs->added, path))
         return 0;
     if (strings_add(&initramfs->added, path) < 0)
@@ -112,7 +126,27 @@ static int add_module(struct initramfs *initramfs, const char *name, nyxbox_erro
     return 0;
 }
 
-static int write_initramfs(struct build *build, const char *modules, nyxbox_error *err)
+/* Only a warning: the marks are a guess, and no backend needs every driver. */
+static void warn_of_missing_drivers(const struct build *build, const struct buffer *kernel,
+                                    const struct initramfs *initramfs)
+{
+    AUTO_BUFFER struct buffer names = { 0 };
+
+    for (size_t i = 0; i < COUNT_OF(guest_modules); i++) {
+        const struct guest_module *module = &guest_modules[i];
+
+        if (!find_module(initramfs, module->name) &&
+            !memmem(kernel->data, kernel->size, module->mark, strlen(module->mark)))
+            (void)buffer_printf(&names, "%s%s", names.size > 0 ? ", " : "", module->name);
+    }
+    if (names.size > 0)
+        build_say(
+            build, "warning: a guest may not boot, since the kernel seems to lack %s%s", names.data,
+            initramfs->files.count > 0 ? "" : "; name the folder of its modules with --modules");
+}
+
+static int write_initramfs(struct build *build, const struct buffer *kernel, const char *modules,
+                           nyxbox_error *err)
 {
     CLEANUP(initramfs_free) struct initramfs initramfs = { 0 };
     struct buffer *archive = &initramfs.archive;
@@ -124,8 +158,9 @@ static int write_initramfs(struct build *build, const char *modules, nyxbox_erro
     if (cpio_add(archive, GUEST_FOLDER, NULL) < 0 || cpio_add(archive, GUEST_MODULES, NULL) < 0)
         return FAIL_MEMORY(err);
     for (size_t i = 0; i < COUNT_OF(guest_modules); i++)
-        if (add_module(&initramfs, guest_modules[i], err) < 0)
+        if (add_module(&initramfs, guest_modules[i].name, err) < 0)
             return -1;
+    warn_of_missing_drivers(build, kernel, &initramfs);
     if (cpio_finish(archive) < 0)
         return FAIL_MEMORY(err);
     return build_write(build, BUILD_RESULT "/" IMAGE_INITRAMFS, archive->data, archive->size, err);
@@ -141,7 +176,7 @@ static int use_kernel(struct build *build, const char *path, const char *modules
     if (read_unpacked("kernel", path, unpack_kernel, &kernel, err) < 0 ||
         build_write(build, BUILD_RESULT "/" IMAGE_KERNEL, kernel.data, kernel.size, err) < 0)
         return -1;
-    return write_initramfs(build, modules, err);
+    return write_initramfs(build, &kernel, modules, err);
 }
 
 /* The first file in `folder` that is a kernel, as a new string, or NULL. */

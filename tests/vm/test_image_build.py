@@ -76,7 +76,10 @@ def test_modules_follow_what_they_depend_on(nyxbox):
     (folder / "virtio_blk.ko.xz").write_bytes(lzma.compress(b"BLOCK\0depends=virtio_ring\0"))
     (folder / "virtio-ring.ko").write_bytes(b"RING\0depends=virtio_blk\0")
     (folder / "virtio_net.ko").write_bytes(b"NETWORK")
-    assert build(nyxbox, "--modules", "modules", "./out").returncode == 0
+    (nyxbox.workspace / "vmlinux").write_bytes(ELF + b"virtio-mmio EXT4-fs virtio_console")
+    process = build(nyxbox, "--modules", "modules", "./out")
+    assert process.returncode == 0
+    assert "seems to lack vmw_vsock_virtio_transport, overlay\n" in process.stderr
     archive = (nyxbox.workspace / "out/initramfs").read_bytes()
     assert archive.index(b"RING") < archive.index(b"BLOCK") and b"NETWORK" not in archive
 
@@ -140,6 +143,9 @@ def test_what_was_named_and_is_missing_is_an_error(nyxbox):
     assert "kernel 'absent'" in try_image(nyxbox, "--kernel", "absent").error("config")
     assert "image build absent" in try_image(nyxbox, "--image", "absent").error("config")
     assert "not an ext4" in try_image(nyxbox, "--image", "./vmlinux").error("config")
+    assert "--from-docker debian:12" in try_image(nyxbox, "--image", "debian:12").error("config")
+    nyxbox.env["NYX_VM_IMAGE"] = "./vmlinux"
+    assert "not an ext4" in try_image(nyxbox).error("backend_unavailable")
 
 
 @pytest.mark.parametrize(

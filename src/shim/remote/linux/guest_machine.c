@@ -19,7 +19,7 @@
 
 #define DEVICE_WAIT_MS 20000
 #define STAGE "/" GUEST_FOLDER "/stage"
-#define DRIVER_HINT "; does the kernel have virtio, or match the image's modules?"
+#define DRIVER_HINT "the kernel may lack virtio, or not match the image's modules: "
 
 int guest_mount(const char *type, const char *source, const char *folder, unsigned long flags,
                 const char *options, nyxbox_error *err)
@@ -106,7 +106,7 @@ int guest_connect(const char *transport, enum guest_port port, int *ret_fd, nyxb
 
     /* A virtio port reads as ended until the host has opened it; a write waits for that. */
     if (fd < 0 || fd_write_all(fd, GUEST_GREETING, strlen(GUEST_GREETING)) < 0)
-        return FAIL(err, IO, errno, "cannot reach the host by %s" DRIVER_HINT, transport);
+        return FAIL(err, IO, errno, DRIVER_HINT "cannot reach the host by %s", transport);
     *ret_fd = fd_release(&fd);
     return 0;
 }
@@ -134,7 +134,7 @@ static int mount_layers(nyxbox_error *err)
     AUTO_CLOSE int disk = open_device("/dev/vda", O_RDONLY);
 
     if (disk < 0)
-        return FAIL(err, IO, errno, "cannot find the root disk" DRIVER_HINT);
+        return FAIL(err, IO, errno, DRIVER_HINT "cannot find the root disk");
     if (guest_mount("tmpfs", "stage", STAGE, 0, "mode=755", err) < 0 ||
         guest_mount("ext4", "/dev/vda", STAGE "/image", MS_RDONLY, "noload", err) < 0)
         return -1;
