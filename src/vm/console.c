@@ -8,6 +8,8 @@
 
 #define TAIL_BYTES 16384
 #define LINE_BYTES 400
+/* Alarming and harmless: a microVM has no PCI. */
+#define EVERY_BOOT_SAYS "PCI: Fatal: No config space"
 
 void console_read(struct console *console)
 {
@@ -52,8 +54,8 @@ int console_explain(const struct console *console, struct buffer *into)
 
     for (size_t i = 0; !line && i < COUNT_OF(signs); i++)
         line = strstr(text, signs[i]);
-    if (!line)
-        line = last_line(text);
+    if (!line && strstr(line = last_line(text), EVERY_BOOT_SAYS))
+        return 0;
     if (text_starts_with(line, GUEST_COMPLAINT))
         line += strlen(GUEST_COMPLAINT);
     return text_append_escaped(into, line, SMALLER(strcspn(line, "\n"), LINE_BYTES), false);

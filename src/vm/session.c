@@ -202,7 +202,7 @@ static int send_setup(struct session *session, nyxbox_error *err)
 static int send_shares(struct session *session, nyxbox_error *err)
 {
     for (size_t i = 0; i < session->machine.setup.shares.count; i++) {
-        if (transfer_send(session->out, &session->trees[i], NULL, err) < 0) {
+        if (transfer_send(session->out, &session->trees[i], NULL, PASS_NEW, err) < 0) {
             error_prefix(err, "cannot copy '%s' to the microVM", session->trees[i].name);
             return -1;
         }
@@ -239,15 +239,10 @@ static int carry_tunnel(struct session *session, nyxbox_error *err)
     return await(session, session->input_ended, UINT64_MAX, err);
 }
 
-static int collect_changes(struct session *session, nyxbox_error *err)
+static int receive_pass(struct session *session, struct receiver *receiver, nyxbox_error *err)
 {
-    /* An honest guest holds its files in its memory. */
-    struct receiver receiver = { session->in, (uint64_t)session->machine.memory_mib << 20 };
-
-    if (fputc(GUEST_COLLECT, session->out) == EOF || fflush(session->out) != 0)
-        return fail_stopped(session, err);
     LIST_EACH (share, &session->machine.setup.shares) {
-        if (!share->writable || transfer_receive(&receiver, share->path, err) == 0)
+        if (!share->writable || transfer_receive(receiver, share->path, err) == 0)
             continue;
         if (feof(session->in) || ferror(session->in))
             (void)fail_stopped(session, err);
@@ -255,6 +250,24 @@ static int collect_changes(struct session *session, nyxbox_error *err)
         return -1;
     }
     return 0;
+}
+
+static int collect_changes(struct session *session, nyxbox_error *err)
+{
+    /* An honest guest holds its files in its memory. */
+    struct receiver receiver = { session->in, (uint64_t)session->machine.memory_mib << 20 };
+
+    if (fputc(GUEST_COLLECT, session->out) == EOF || fflush(session->out) != 0)
+        return fail_stopped(session, err);
+    for (enum transfer_pass pass = PASS_NEW; pass < PASS_COUNT; pass++)
+        if (receive_pass(session, &receiver, err) < 0)
+            return -1;
+    if (transfer_check(&receiver, err) == 0)
+        return 0;
+    /* The guest is not at fault, so its console explains nothing. */
+    console_close(&session->console);
+    return FAIL(err, IO, 0, "%s; the child's other changes were brought back%s", err->message,
+                receiver.keeps_removed ? ", except that what it removed may remain" : "");
 }
 
 static void complain(struct session *session, const nyxbox_error *err)

@@ -46,7 +46,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!receiver.stream)
         return 0;
     require(mkdir(root, 0755) == 0);
-    (void)transfer_receive(&receiver, root, NULL);
+    for (enum transfer_pass pass = PASS_NEW; pass < PASS_COUNT; pass++)
+        if (transfer_receive(&receiver, root, NULL) < 0)
+            break;
     fclose(receiver.stream);
     require(tree_remove(AT_FDCWD, root) == 0 && manifest_scan(beside, true, &after, NULL) == 0);
     require(after.children.count == 1 && manifest_equal(after.children.items, bait.children.items));

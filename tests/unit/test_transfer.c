@@ -44,12 +44,13 @@ static void sh(const char *script)
 static int receive(FILE *stream, uint64_t budget)
 {
     struct receiver receiver = { stream, budget };
-    int r;
+    int r = 0;
 
     rewind(stream);
-    r = transfer_receive(&receiver, "to", &err);
+    for (enum transfer_pass pass = PASS_NEW; r == 0 && pass < PASS_COUNT; pass++)
+        r = transfer_receive(&receiver, "to", &err);
     fclose(stream);
-    return r;
+    return r < 0 ? -1 : transfer_check(&receiver, &err);
 }
 
 static FILE *stream_of(const struct manifest *before)
@@ -58,7 +59,8 @@ static FILE *stream_of(const struct manifest *before)
     FILE *stream = tmpfile();
 
     assert_ok(manifest_scan("from", true, &now, &err));
-    assert_ok(transfer_send(stream, &now, before, &err));
+    for (enum transfer_pass pass = PASS_NEW; pass < PASS_COUNT; pass++)
+        assert_ok(transfer_send(stream, &now, before, pass, &err));
     return stream;
 }
 
@@ -144,6 +146,18 @@ TEST(a_file_that_could_not_be_read_is_never_lost)
     sh("rm from/f from/g");
     assert_int_equal(receive_as_nobody(stream_of(&before)), 0);
     sh("[ -s to/f ]; [ ! -e to/g ]");
+}
+
+TEST(what_cannot_be_written_costs_only_itself)
+{
+    AUTO_MANIFEST struct manifest before = { 0 };
+
+    copy_tree(&before);
+    sh("mkdir to/d/e/moved; : >to/new; cd from; mv a d/e/moved; mkdir -p new/in; echo x >new/in/f;"
+       "ln -s f new/link; echo last >z");
+    assert_int_equal(receive(stream_of(&before), UINT64_MAX), -1);
+    assert_contains(err.message, "cannot replace 'to/d/e/moved': Is a directory, and 1 more");
+    sh("grep last to/z; grep one to/a; [ -z \"$(find to -name '.nyxbox*')\" ]");
 }
 
 TEST(a_change_that_hides_its_time_is_seen)
@@ -263,6 +277,7 @@ int main(void)
         IN_FOLDER(only_changes_are_written),
         IN_FOLDER(a_removed_folder_keeps_what_the_sender_never_saw),
         IN_FOLDER(a_file_that_could_not_be_read_is_never_lost),
+        IN_FOLDER(what_cannot_be_written_costs_only_itself),
         IN_FOLDER(a_change_that_hides_its_time_is_seen),
         IN_FOLDER(holes_cost_nothing_and_set_id_bits_are_dropped),
         IN_FOLDER(a_lone_file_is_written_in_place),

@@ -5,7 +5,7 @@
  *   runner  the size of a struct guest_setup, as a uint64_t; that record; each share's tree
  *   guest   GUEST_READY
  *   runner  GUEST_COLLECT, once the run is over
- *   guest   the changes to each writable share
+ *   guest   what is new in each writable share; what is gone from each
  * A guest that fails says why on its console, after GUEST_COMPLAINT, and stops. */
 #pragma once
 

@@ -1,10 +1,11 @@
 /* A tree, or the changes to one, as a stream of bytes: how files enter and leave a guest.
  *
- * The stream has two passes, so that a failure part way cannot lose a file that was moved: what is
- * new, and then what is gone. Each is one entry for the root. A folder's entry is followed by
- * entries for what it holds and then ENTRY_LEAVE; a file's, by extents and then an empty one; a
- * link's, by its text. Contents, holes, modes and modification times cross. Owners, set-id bits on
- * files, extended attributes, sockets and devices do not, and hard links become separate files. */
+ * Changes cross in two passes, so that a failure part way cannot lose a file that was moved: what
+ * is new in every tree, and then what is gone. A pass over a tree is one entry for its root. A
+ * folder's entry is followed by entries for what it holds and then ENTRY_LEAVE; a file's, by
+ * extents and then an empty one; a link's, by its text. Contents, holes, modes and modification
+ * times cross. Owners, set-id bits on files, extended attributes, sockets and devices do not, and
+ * hard links become separate files. */
 #pragma once
 
 #include <stdio.h>
@@ -35,10 +36,12 @@ struct extent_header {
 
 #define EXTENT_MAX_BYTES 65536
 
-/* Writes and flushes what turns `before` into `now`, or all of `now` if `before` is NULL. A file
- * that cannot be read is sent empty, with mode 0. */
+enum transfer_pass { PASS_NEW, PASS_GONE, PASS_COUNT };
+
+/* Writes and flushes one pass of what turns `before` into `now`. If `before` is NULL, PASS_NEW is
+ * all of `now`. A file that cannot be read is sent empty, with mode 0. */
 int transfer_send(FILE *stream, const struct manifest *now, const struct manifest *before,
-                  nyxbox_error *err);
+                  enum transfer_pass pass, nyxbox_error *err);
 
 struct receiver {
     FILE *stream;
@@ -46,9 +49,16 @@ struct receiver {
     bool set_owner;
     uid_t uid;
     gid_t gid;
+    size_t refused;             /* entries that could not be applied */
+    nyxbox_error first_refusal; /* why the first of them could not */
+    bool keeps_removed;         /* one of them may be the new name of what is to be removed */
 };
 
-/* Applies one tree at `path`. The stream may be hostile: nothing outside `path` is touched, no link
- * is followed, and `path` itself, if it exists, stays the same folder or file. Beneath it, a file
- * is replaced whole or not at all. What was applied before a failure stays. */
+/* Applies one pass over a tree at `path`. The stream may be hostile: nothing outside `path` is
+ * touched, no link is followed, and `path` itself, if it exists, stays the same folder or file.
+ * Beneath it, a file is replaced whole or not at all. It fails only if the stream does. An entry
+ * that cannot be applied is counted and passed over, since the sender may hold the only copy of the
+ * others. */
 int transfer_receive(struct receiver *receiver, const char *path, nyxbox_error *err);
+/* Fails if any entry so far could not be applied. */
+int transfer_check(const struct receiver *receiver, nyxbox_error *err);

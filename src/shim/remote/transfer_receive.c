@@ -14,15 +14,47 @@
 struct entry {
     struct entry_header header;
     char name[NAME_MAX + 1];
+    const struct entry *parent; /* NULL for the root */
     struct timespec times[2];
 };
 
 struct intake {
     struct receiver *from;
+    const char *root;
     char *scratch;      /* EXTENT_MAX_BYTES */
     char temporary[32]; /* the name of a file until it is whole */
     nyxbox_error *err;
 };
+
+/* Stands for the descriptor of what could not be opened: its part of the stream is only read. */
+enum { PASSED_OVER = -1 };
+
+static int append_path(const struct intake *intake, const struct entry *entry, struct buffer *path)
+{
+    if (!entry->parent)
+        return buffer_append_text(path, intake->root);
+    return append_path(intake, entry->parent, path) < 0 ? -1
+                                                        : buffer_printf(path, "/%s", entry->name);
+}
+
+/* Counts an entry that could not be applied, for the reason in errno. */
+static void refuse(struct intake *intake, const char *verb, const struct entry *entry)
+{
+    AUTO_BUFFER struct buffer path = { 0 };
+    int errnum = errno;
+
+    if (intake->from->refused++ > 0)
+        return;
+    (void)append_path(intake, entry, &path);
+    error_set(&intake->from->first_refusal, NYXBOX_ERROR_IO, errnum, "cannot %s '%.600s'", verb,
+              buffer_text(&path));
+}
+
+static void refuse_new(struct intake *intake, const char *verb, const struct entry *entry)
+{
+    refuse(intake, verb, entry);
+    intake->from->keeps_removed = true;
+}
 
 static int spend(struct intake *intake, uint64_t bytes)
 {
@@ -78,7 +110,8 @@ static int set_attributes(struct intake *intake, int fd, const struct entry *ent
     return 0;
 }
 
-static int fill_file(struct intake *intake, int fd, const char *name, const struct entry *entry)
+/* Returns 1 if the file is whole, and 0 if it was refused. */
+static int fill_file(struct intake *intake, int fd, const struct entry *entry)
 {
     uint64_t size = entry->header.size, reached = 0;
     struct extent_header extent;
@@ -95,13 +128,19 @@ static int fill_file(struct intake *intake, int fd, const char *name, const stru
         if (spend(intake, LARGER(extent.size, 4096)) < 0 ||
             take(intake, intake->scratch, extent.size) < 0)
             return -1;
-        if (lseek(fd, (off_t)extent.offset, SEEK_SET) < 0 ||
-            fd_write_all(fd, intake->scratch, extent.size) < 0)
-            return FAIL(intake->err, IO, errno, "cannot write '%s'", name);
+        if (fd != PASSED_OVER && (lseek(fd, (off_t)extent.offset, SEEK_SET) < 0 ||
+                                  fd_write_all(fd, intake->scratch, extent.size) < 0)) {
+            refuse_new(intake, "write", entry);
+            fd = PASSED_OVER;
+        }
         reached = extent.offset + extent.size;
     }
-    if ((reached < size && ftruncate(fd, (off_t)size) < 0) || set_attributes(intake, fd, entry) < 0)
-        return FAIL(intake->err, IO, errno, "cannot finish '%s'", name);
+    if (fd == PASSED_OVER)
+        return 0;
+    if ((reached >= size || ftruncate(fd, (off_t)size) == 0) &&
+        set_attributes(intake, fd, entry) == 0)
+        return 1;
+    refuse_new(intake, "finish", entry);
     return 0;
 }
 
@@ -115,36 +154,46 @@ static bool is_unreadable_file(int parent_fd, const char *name)
 }
 
 /* A folder that still holds something holds what the sender never saw, and stays. */
-static int remove_entry(struct intake *intake, int parent_fd, const char *name)
+static void remove_entry(struct intake *intake, int parent_fd, const struct entry *entry)
 {
     struct stat st;
 
-    if (fstatat(parent_fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
-        is_unreadable_file(parent_fd, name))
-        return 0;
-    if (unlinkat(parent_fd, name, S_ISDIR(st.st_mode) ? AT_REMOVEDIR : 0) < 0 && errno != ENOTEMPTY)
-        return FAIL(intake->err, IO, errno, "cannot remove '%s'", name);
-    return 0;
+    if (parent_fd == PASSED_OVER || intake->from->keeps_removed ||
+        fstatat(parent_fd, entry->name, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
+        is_unreadable_file(parent_fd, entry->name))
+        return;
+    if (unlinkat(parent_fd, entry->name, S_ISDIR(st.st_mode) ? AT_REMOVEDIR : 0) < 0 &&
+        errno != ENOTEMPTY)
+        refuse(intake, "remove", entry);
+}
+
+static int create_temporary(struct intake *intake, int parent_fd, const struct entry *entry)
+{
+    int fd = PASSED_OVER;
+
+    if (parent_fd == PASSED_OVER)
+        return PASSED_OVER;
+    if (is_unreadable_file(parent_fd, entry->name))
+        refuse_new(intake, "replace the unreadable", entry);
+    else if ((fd = openat(parent_fd, intake->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                          0600)) < 0)
+        refuse_new(intake, "create", entry);
+    return fd;
 }
 
 /* Never in place: the old file may have other hard links, in a package cache for instance. */
 static int receive_file(struct intake *intake, int parent_fd, const struct entry *entry)
 {
-    AUTO_CLOSE int fd = -1;
+    AUTO_CLOSE int fd = create_temporary(intake, parent_fd, entry);
+    int r = fill_file(intake, fd, entry);
 
-    if (is_unreadable_file(parent_fd, entry->name))
-        return FAIL(intake->err, IO, 0, "will not replace '%s', which could not be read",
-                    entry->name);
-    fd = openat(parent_fd, intake->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return FAIL(intake->err, IO, errno, "cannot create '%s'", entry->name);
-    if (fill_file(intake, fd, entry->name, entry) == 0) {
-        if (renameat(parent_fd, intake->temporary, parent_fd, entry->name) == 0)
-            return 0;
-        error_set(intake->err, NYXBOX_ERROR_IO, errno, "cannot replace '%s'", entry->name);
-    }
-    unlinkat(parent_fd, intake->temporary, 0);
-    return -1;
+    if (r > 0 && renameat(parent_fd, intake->temporary, parent_fd, entry->name) == 0)
+        return 0;
+    if (r > 0)
+        refuse_new(intake, "replace", entry);
+    if (fd != PASSED_OVER)
+        unlinkat(parent_fd, intake->temporary, 0);
+    return r < 0 ? -1 : 0;
 }
 
 static int make_fifo(int parent_fd, const struct entry *entry)
@@ -162,12 +211,15 @@ static int receive_link_or_fifo(struct intake *intake, int parent_fd, const stru
 
     if (is_link && take_text(intake, intake->scratch, entry->header.text_size, PATH_MAX) < 0)
         return -1;
+    if (parent_fd == PASSED_OVER)
+        return 0;
     if ((unlinkat(parent_fd, name, 0) < 0 && errno != ENOENT) ||
         (is_link ? symlinkat(intake->scratch, parent_fd, name) : make_fifo(parent_fd, entry)) < 0 ||
         (from->set_owner &&
          fchownat(parent_fd, name, from->uid, from->gid, AT_SYMLINK_NOFOLLOW) < 0))
-        return FAIL(intake->err, IO, errno, "cannot create '%s'", name);
-    (void)utimensat(parent_fd, name, entry->times, AT_SYMLINK_NOFOLLOW);
+        refuse_new(intake, "create", entry);
+    else
+        (void)utimensat(parent_fd, name, entry->times, AT_SYMLINK_NOFOLLOW);
     return 0;
 }
 
@@ -204,7 +256,8 @@ static int receive_child(struct intake *intake, int parent_fd, const struct entr
     case ENTRY_FIFO:
         return receive_link_or_fifo(intake, parent_fd, entry);
     case ENTRY_REMOVE:
-        return remove_entry(intake, parent_fd, name);
+        remove_entry(intake, parent_fd, entry);
+        return 0;
     default:
         return FAIL_MALFORMED(intake->err, "an entry is of no known kind");
     }
@@ -213,13 +266,13 @@ static int receive_child(struct intake *intake, int parent_fd, const struct entr
 static int receive_folder(struct intake *intake, int parent_fd, const char *name,
                           const struct entry *entry, int depth)
 {
-    AUTO_CLOSE int fd = -1;
-    struct entry child;
+    AUTO_CLOSE int fd = PASSED_OVER;
+    struct entry child = { .parent = entry };
 
     if (depth > MANIFEST_MAX_DEPTH)
         return FAIL_MALFORMED(intake->err, "its folders are nested too deeply");
-    if ((fd = open_folder_for_writing(parent_fd, name)) < 0)
-        return FAIL(intake->err, IO, errno, "cannot open the folder '%s'", name);
+    if (parent_fd != PASSED_OVER && (fd = open_folder_for_writing(parent_fd, name)) < 0)
+        refuse_new(intake, "write in the folder", entry);
     for (;;) {
         if (take_entry(intake, &child) < 0)
             return -1;
@@ -228,48 +281,56 @@ static int receive_folder(struct intake *intake, int parent_fd, const char *name
         if (receive_child(intake, fd, &child, depth + 1) < 0)
             return -1;
     }
-    if (set_attributes(intake, fd, entry) < 0)
-        return FAIL(intake->err, IO, errno, "cannot finish the folder '%s'", name);
+    if (fd != PASSED_OVER && set_attributes(intake, fd, entry) < 0)
+        refuse(intake, "set the mode of", entry);
     return 0;
 }
 
 /* A file that was granted alone is written in place: its folder is not ours. */
-static int receive_root_file(struct intake *intake, const char *path, const struct entry *entry)
+static int receive_root_file(struct intake *intake, const struct entry *entry)
 {
-    AUTO_CLOSE int fd =
-        open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    AUTO_CLOSE int fd = PASSED_OVER;
 
-    if (fd < 0)
-        return FAIL(intake->err, IO, errno, "cannot write '%s'", path);
-    return fill_file(intake, fd, path, entry);
-}
-
-static int receive_pass(struct intake *intake, const char *path)
-{
-    struct entry root;
-
-    if (take_entry(intake, &root) < 0)
-        return -1;
-    switch (root.header.kind) {
-    case ENTRY_NOTHING:
-        return 0;
-    case ENTRY_FOLDER:
-        return receive_folder(intake, AT_FDCWD, path, &root, 0);
-    case ENTRY_FILE:
-        return receive_root_file(intake, path, &root);
-    default:
-        return FAIL_MALFORMED(intake->err, "its root is neither a folder nor a file");
-    }
+    if (is_unreadable_file(AT_FDCWD, intake->root))
+        refuse_new(intake, "replace the unreadable", entry);
+    else if ((fd = open(intake->root,
+                        O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600)) <
+             0)
+        refuse_new(intake, "write", entry);
+    return fill_file(intake, fd, entry) < 0 ? -1 : 0;
 }
 
 int transfer_receive(struct receiver *receiver, const char *path, nyxbox_error *err)
 {
     AUTO_FREE char *scratch = malloc(EXTENT_MAX_BYTES);
-    struct intake intake = { .from = receiver, .scratch = scratch, .err = err };
+    struct intake intake = { .from = receiver, .root = path, .scratch = scratch, .err = err };
+    struct entry root = { .parent = NULL };
     uint64_t unique;
 
     if (!scratch || platform_random(&unique, sizeof unique) < 0)
         return FAIL(err, IO, errno, "cannot prepare to receive files");
     (void)snprintf(intake.temporary, sizeof intake.temporary, ".nyxbox-%016" PRIx64, unique);
-    return receive_pass(&intake, path) < 0 ? -1 : receive_pass(&intake, path);
+    if (take_entry(&intake, &root) < 0)
+        return -1;
+    switch (root.header.kind) {
+    case ENTRY_NOTHING:
+        return 0;
+    case ENTRY_FOLDER:
+        return receive_folder(&intake, AT_FDCWD, path, &root, 0);
+    case ENTRY_FILE:
+        return receive_root_file(&intake, &root);
+    default:
+        return FAIL_MALFORMED(err, "its root is neither a folder nor a file");
+    }
+}
+
+int transfer_check(const struct receiver *receiver, nyxbox_error *err)
+{
+    char others[64] = "";
+
+    if (receiver->refused == 0)
+        return 0;
+    if (receiver->refused > 1)
+        (void)snprintf(others, sizeof others, ", and %zu more failed", receiver->refused - 1);
+    return FAIL(err, IO, 0, "%s%s", receiver->first_refusal.message, others);
 }

@@ -160,26 +160,17 @@ static int send_node(struct sender *sender, int parent_fd, const struct manifest
     return 0;
 }
 
-static int send_pass(struct sender *sender, const struct manifest *before, bool removing)
-{
-    const struct manifest *now = sender->root;
-
-    sender->removing = removing;
-    if ((S_ISDIR(now->mode) || S_ISREG(now->mode)) && needs_sending(sender, now, before))
-        return send_node(sender, AT_FDCWD, now, before);
-    put_mark(sender, ENTRY_NOTHING);
-    return 0;
-}
-
 int transfer_send(FILE *stream, const struct manifest *now, const struct manifest *before,
-                  nyxbox_error *err)
+                  enum transfer_pass pass, nyxbox_error *err)
 {
     AUTO_FREE char *scratch = malloc(EXTENT_MAX_BYTES);
-    struct sender sender = { .stream = stream, .root = now, .scratch = scratch, .err = err };
+    struct sender sender = { stream, now, scratch, pass == PASS_GONE, err };
 
     if (!scratch)
         return FAIL_MEMORY(err);
-    if (send_pass(&sender, before, false) < 0 || send_pass(&sender, before, true) < 0)
+    if (!(S_ISDIR(now->mode) || S_ISREG(now->mode)) || !needs_sending(&sender, now, before))
+        put_mark(&sender, ENTRY_NOTHING);
+    else if (send_node(&sender, AT_FDCWD, now, before) < 0)
         return -1;
     if (fflush(stream) != 0 || ferror(stream))
         return FAIL(err, IO, errno, "cannot send files");

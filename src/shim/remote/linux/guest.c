@@ -27,7 +27,7 @@ struct guest {
     int tunnel; /* its byte stream */
     struct tunnel *carrier;
     struct guest_setup setup;
-    struct manifest *before; /* one for each share; filled for the writable ones */
+    struct manifest *before, *after; /* one for each share; filled for the writable ones */
 };
 
 static int open_streams(struct guest *guest, nyxbox_error *err)
@@ -52,7 +52,8 @@ static int read_setup(struct guest *guest, nyxbox_error *err)
         fread(encoded, size, 1, guest->in) != 1 ||
         record_decode(&guest_setup_schema, encoded, size, &guest->setup) < 0)
         return FAIL(err, IO, errno, "cannot read the runner's set-up");
-    if (!(guest->before = calloc(guest->setup.shares.count + 1, sizeof *guest->before)))
+    if (!(guest->before = calloc(guest->setup.shares.count + 1, sizeof *guest->before)) ||
+        !(guest->after = calloc(guest->setup.shares.count + 1, sizeof *guest->after)))
         return FAIL_MEMORY(err);
     return guest_adopt_setup(&guest->setup, err);
 }
@@ -86,7 +87,7 @@ static int receive_share(struct guest *guest, size_t index, nyxbox_error *err)
 
     if (!stored)
         return FAIL_MEMORY(err);
-    if (transfer_receive(&receiver, stored, err) < 0) {
+    if (transfer_receive(&receiver, stored, err) < 0 || transfer_check(&receiver, err) < 0) {
         error_prefix(err, "cannot copy '%s' into the guest's memory", path);
         return -1;
     }
@@ -96,11 +97,19 @@ static int receive_share(struct guest *guest, size_t index, nyxbox_error *err)
     return 0;
 }
 
-static int scan_share(size_t index, struct manifest *manifest, nyxbox_error *err)
+static int scan_writable_shares(const struct guest *guest, struct manifest *trees,
+                                nyxbox_error *err)
 {
-    AUTO_FREE char *stored = text_printf(STORE "/%zu", index);
+    for (size_t i = 0; i < guest->setup.shares.count; i++) {
+        AUTO_FREE char *stored = text_printf(STORE "/%zu", i);
 
-    return stored ? manifest_scan(stored, true, manifest, err) : FAIL_MEMORY(err);
+        if (!stored)
+            return FAIL_MEMORY(err);
+        if (guest->setup.shares.items[i].writable &&
+            manifest_scan(stored, true, &trees[i], err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static int receive_shares(struct guest *guest, nyxbox_error *err)
@@ -109,9 +118,8 @@ static int receive_shares(struct guest *guest, nyxbox_error *err)
         if (receive_share(guest, i, err) < 0)
             return -1;
     /* Only now, so that the mount points of later shares do not count as changes. */
-    for (size_t i = 0; i < guest->setup.shares.count; i++)
-        if (guest->setup.shares.items[i].writable && scan_share(i, &guest->before[i], err) < 0)
-            return -1;
+    if (scan_writable_shares(guest, guest->before, err) < 0)
+        return -1;
     if (fputc(GUEST_READY, guest->out) == EOF || fflush(guest->out) != 0)
         return FAIL(err, IO, errno, "cannot answer the runner");
     return 0;
@@ -160,14 +168,13 @@ static int await_collection(struct guest *guest, nyxbox_error *err)
 
 static int send_changes(struct guest *guest, nyxbox_error *err)
 {
-    for (size_t i = 0; i < guest->setup.shares.count; i++) {
-        AUTO_MANIFEST struct manifest now = { 0 };
-
-        if (guest->setup.shares.items[i].writable &&
-            (scan_share(i, &now, err) < 0 ||
-             transfer_send(guest->out, &now, &guest->before[i], err) < 0))
-            return -1;
-    }
+    if (scan_writable_shares(guest, guest->after, err) < 0)
+        return -1;
+    for (enum transfer_pass pass = PASS_NEW; pass < PASS_COUNT; pass++)
+        for (size_t i = 0; i < guest->setup.shares.count; i++)
+            if (guest->setup.shares.items[i].writable &&
+                transfer_send(guest->out, &guest->after[i], &guest->before[i], pass, err) < 0)
+                return -1;
     /* To stop now could lose what is still on its way. The runner ends the machine. */
     (void)fgetc(guest->in);
     return 0;
