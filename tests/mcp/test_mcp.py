@@ -2,11 +2,12 @@
 
 import itertools
 import json
+import re
 import subprocess
 
 import pytest
 
-from support import wait_until
+from support import folders, wait_until
 from support.processes import marked_processes
 
 
@@ -65,9 +66,8 @@ def test_the_protocol(nyxbox):
         {"snapshot_from": "/"},
         {"backend": "process"},
         {"toolchains": True},
-        {"memory_bytes": None},
+        {"memory_bytes": 1 << 40},
         {"timeout_ms": 60001},
-        {"timeout_ms": None},
         {"env": {"FIXED": "other"}},
     ],
     ids=str,
@@ -78,6 +78,24 @@ def test_no_argument_passes_the_ceiling(nyxbox, argument):
     assert not (nyxbox.workspace / "ran").exists()
     within = client.tool("run", command="echo $FIXED$FREE", timeout_ms=60000, env={"FREE": "2"})
     assert within["stdout"] == "12\n"
+
+
+def test_null_is_an_argument_left_out(nyxbox):
+    client = Client(nyxbox, "--timeout", "50ms")
+    result = client.tool("run", command=None, argv=["sleep", "60"], timeout_ms=None)
+    assert result["status"] == "timed_out"
+    run = client.ask("tools/list")["result"]["tools"][0]
+    assert "at most 50," in run["inputSchema"]["properties"]["timeout_ms"]["description"]
+
+
+def test_the_configuration_in_the_manual(nyxbox):
+    page = (folders.REPOSITORY / "docs/mcp.md").read_text()
+    block = re.search("```json(.*?)```", page, re.S)[1]
+    server = json.loads(block)["mcpServers"]["nyxbox"]
+    assert " ".join([server["command"], *server["args"]]) in page
+    flags = [word.replace("/path/to/project", str(nyxbox.workspace)) for word in server["args"][1:]]
+    assert Client(nyxbox, *flags).tool("run", command=": >made")["change_set"]
+    assert list(nyxbox.workspace.iterdir()) == []
 
 
 @pytest.mark.parametrize("flags", [["--snapshot"], ["--snapshot-from", "."], []])
@@ -95,6 +113,8 @@ def test_long_output_keeps_its_head_and_its_true_tail(nyxbox):
     assert head.startswith("1\n2\n") and tail.endswith("999999\n1000000\n\ufffd") and left_out
     assert int(head.rsplit(" ", 1)[1]) == result["stdout_bytes"] - 2048
     assert (result["stderr"], result["stdout_truncated"]) == ("short\n", True)
+    file = client.tool("run", command="seq 9999 >f", capture_files=["f"])["captured_files"]["f"]
+    assert file["truncated"] and file["content"].endswith("\n9999\n")
 
 
 def test_cancelling_kills_the_child_and_gets_no_response(nyxbox):
@@ -126,6 +146,17 @@ def test_verify_stays_in_the_operators_workspace(nyxbox):
     assert client.tool("verify", finding=hidden)["verdict"] == "NotConfirmed"
     for more in [{"workspace": "private"}, {"sandbox": {"allow_network": True}}]:
         assert client.tool("verify", finding={**finding, **more})["error"]["kind"] == "config"
+
+
+@pytest.mark.slow
+def test_a_finding_does_not_wait_for_the_whole_ceiling(nyxbox):
+    finding = {
+        "spec": {"argv": ["sleep", "@PAYLOAD"]},
+        "vuln_payload": "30",
+        "benign_payload": "0",
+        "oracle": {"kind": "Timeout"},
+    }
+    assert Client(nyxbox).tool("verify", finding=finding)["verdict"] == "Confirmed"
 
 
 def test_calls_build_on_each_other_and_can_be_read_back(nyxbox):

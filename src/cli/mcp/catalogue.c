@@ -1,4 +1,6 @@
 /* How the tools are described to a model. */
+#include <inttypes.h>
+
 #include "cli/mcp/server.h"
 #include "core/json_io.h"
 #include "core/options.h"
@@ -41,6 +43,12 @@ static json_t *run_tool(const nyxbox_opts *ceiling)
                                               "keeps running after the command ends. Long "
                                               "output is cut to its head and tail.",
                                               ceiling->workspace, fate_of_writes(ceiling));
+    AUTO_FREE char *deadline =
+        ceiling->timeout_ms == NYXBOX_NONE
+            ? text_printf("A deadline; by default there is none")
+            : text_printf("A deadline of at most %" PRIu64 ", which is the default",
+                          ceiling->timeout_ms);
+
     /* clang-format off */
     json_t *properties = json_pack("{sosososososososososo}",
         "command", typed("string", "A shell command line. Give this or argv."),
@@ -48,7 +56,7 @@ static json_t *run_tool(const nyxbox_opts *ceiling)
         "cwd", typed("string", "Where to start, relative to the workspace"),
         "env", json_pack("{sss{ss}}", "type", "object", "additionalProperties", "type", "string"),
         "stdin", typed("string", "The command's standard input"),
-        "timeout_ms", typed("integer", "A deadline shorter than the operator's"),
+        "timeout_ms", typed("integer", deadline),
         "capture_files", strings("Files of the workspace to return after the run"),
         "snapshot", typed("boolean", "Work on a throw-away view of the workspace"),
         "resume", typed("string", "Start from this change_set of an earlier run"),
@@ -68,7 +76,8 @@ static json_t *verify_tool(void)
         "\"bob-only\"}}. "
         "lang is python, sh, bash or node; @PAYLOAD stands for the payload's bytes. The other "
         "oracles are "
-        "OutputMatches {pattern}, SinkProbe {sentinel_path}, Crash and Timeout.";
+        "OutputMatches {pattern}, SinkProbe {sentinel_path}, Crash and Timeout. "
+        "Each run has 10 s, unless \"sandbox\": {\"timeout_ms\": N} says otherwise.";
 
     return tool("verify",
                 "Check a claimed flaw in the workspace's code: run a payload and a benign control, "

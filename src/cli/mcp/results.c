@@ -34,12 +34,28 @@ static json_t *joined(const char *head, size_t head_size, const char *tail, size
 
 static int shorten(json_t *value, size_t most);
 
+/* A stream or a captured file that is cut here says so, as one that met its cap does. */
+static int mark_cuts(json_t *object, size_t most)
+{
+    static const char *const flags[][2] = {
+        { "stdout", "stdout_truncated" },
+        { "stderr", "stderr_truncated" },
+        { "content", "truncated" },
+    };
+    int r = 0;
+
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        if (json_string_length(json_object_get(object, flags[i][0])) > most)
+            r |= json_object_set_new(object, flags[i][1], json_true());
+    return r;
+}
+
 static int shorten_object(json_t *object, size_t most)
 {
     const char *key;
     json_t *member;
     void *next;
-    int r = 0;
+    int r = mark_cuts(object, most);
 
     /* A model has no use for the exact form of bytes that are not text. */
     json_object_foreach_safe (object, next, key, member) {

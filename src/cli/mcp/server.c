@@ -45,11 +45,24 @@ static json_t *introduction(const json_t *parameters)
                      "serverInfo", "name", "nyxbox", "version", nyxbox_version());
 }
 
+/* Some clients send null for each argument that the model left out. */
+static json_t *without_nulls(json_t *given)
+{
+    json_t *arguments = given && !json_is_null(given) ? json_incref(given) : json_object(), *value;
+    const char *key;
+    void *next;
+
+    json_object_foreach_safe (arguments, next, key, value)
+        if (json_is_null(value))
+            json_object_del(arguments, key);
+    return arguments;
+}
+
 static int call_tool(struct server *server, json_t *id, const json_t *parameters)
 {
     const struct tool *tool = tool_find(json_string_value(json_object_get(parameters, "name")));
-    json_t *given = json_object_get(parameters, "arguments"), *result = NULL;
-    AUTO_JSON json_t *arguments = given ? json_incref(given) : json_object();
+    AUTO_JSON json_t *arguments = without_nulls(json_object_get(parameters, "arguments"));
+    json_t *result = NULL;
     struct pending_call *call;
     nyxbox_error error;
 

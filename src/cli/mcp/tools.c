@@ -8,7 +8,7 @@
 #include "core/json_io.h"
 #include "core/policy.h"
 
-enum { MOST_CAPTURES = 16 };
+enum { MOST_CAPTURES = 16, FINDING_TIMEOUT_MS = 10000 };
 
 static int take_command(nyxbox_opts *opts, const json_t *arguments, nyxbox_error *err)
 {
@@ -67,13 +67,26 @@ static void verify_opts_drop(nyxbox_verify_opts **opts)
     nyxbox_verify_opts_free(*opts);
 }
 
+/* The ceiling is no default for a finding: a Timeout oracle would wait for all of it. */
+static int give_default_timeout(json_t *finding, const nyxbox_opts *ceiling)
+{
+    json_int_t timeout_ms = (json_int_t)SMALLER(ceiling->timeout_ms, (uint64_t)FINDING_TIMEOUT_MS);
+    json_t *sandbox = json_object_get(finding, "sandbox");
+
+    if (!sandbox || json_is_null(sandbox))
+        return json_object_set_new(finding, "sandbox", json_pack("{sI}", "timeout_ms", timeout_ms));
+    if (!json_is_object(sandbox) || json_object_get(sandbox, "timeout_ms"))
+        return 0;
+    return json_object_set_new(sandbox, "timeout_ms", json_integer(timeout_ms));
+}
+
 static int call_verify(struct server *server, json_t *arguments, uint64_t tag, json_t **ret,
                        nyxbox_error *err)
 {
     static const char *const keys[] = { "finding", NULL };
     CLEANUP(verify_opts_drop) nyxbox_verify_opts *verify_opts = nyxbox_verify_opts_new();
     AUTO_OPTS nyxbox_opts *opts = nyxbox_opts_copy(server->ceiling);
-    const json_t *finding = json_object_get(arguments, "finding");
+    json_t *finding = json_object_get(arguments, "finding");
     AUTO_FREE char *text = NULL;
 
     (void)ret;
@@ -87,7 +100,7 @@ static int call_verify(struct server *server, json_t *arguments, uint64_t tag, j
                     "the workspace is the operator's; use sandbox.cwd for a folder in it");
     if (!verify_opts || !opts ||
         nyxbox_opts_set_snapshot_from(opts, server->ceiling->workspace) < 0 ||
-        !(text = json_write(finding)))
+        give_default_timeout(finding, opts) < 0 || !(text = json_write(finding)))
         return FAIL_MEMORY(err);
     opts->changes = opts->keep = false;
     if (nyxbox_verify_opts_set_sandbox(verify_opts, opts) < 0)
