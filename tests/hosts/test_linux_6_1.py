@@ -19,7 +19,7 @@ def test_the_suites_pass_on_the_emulated_host(build, sanitized):
         ["sh", "tests/hosts/linux_6_1.sh", sys.executable],
         env={
             "NYXBOX_BUILD": build,
-            "NYXBOX_PROMISE": "all",
+            "NYXBOX_PROMISE": "all,-xfs",  # it has no loop devices
             "NYXBOX_PATIENCE": 120,
         },
         visible=[build],
