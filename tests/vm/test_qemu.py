@@ -29,13 +29,15 @@ def test_the_core_cases(qemu_env):
     vm_fixtures.run_core_suite("qemu", "user", qemu_env)
 
 
-def test_the_guest_has_its_own_kernel_and_only_the_relay(qemu, image):
+def test_the_guest_has_its_own_kernel_only_the_relay_and_bounded_scratch(qemu, image):
     script = f"uname -r; grep -c : /proc/net/dev; python3 -c 'print(6 * 7)'; {vm_fixtures.DIAL}"
+    script += "; head -c 2M /dev/zero >big; sleep 30"
     with vm_fixtures.greeter() as granted, vm_fixtures.greeter() as other:
         words = ["--allow-port", granted, "bash", "-c", script, "-", granted, other]
-        result = qemu.json(*words, timeout=BOOT)
+        result = qemu.json("--snapshot", "--scratch", "1M", *words, timeout=BOOT)
     release = json.loads((image / "image.json").read_text())["kernel"].removeprefix("vmlinuz-")
-    assert result.ok().split() == [release, "1", "42", "hello", "refused"]
+    assert result["stdout"].split() == [release, "1", "42", "hello", "refused"]
+    assert (result["status"], result["limit"]) == ("signaled", "scratch")
     assert "microvm" in result["isolation"] and result["gaps"] == []
 
 

@@ -30,6 +30,12 @@ void sampler_hit(struct init *init, nyxbox_limit limit, bool ends_tree)
     init->finished |= ends_tree;
 }
 
+void sampler_count_workspace(struct init *init)
+{
+    if (!init->plan.workspace || init->plan.snapshot != NYXBOX_SNAPSHOT_NONE)
+        init->run_dir_fd = init->folders[FOLDER_WORKSPACE];
+}
+
 static uint64_t bytes_used(struct init *init, int file_system)
 {
     struct statvfs space;

@@ -22,3 +22,6 @@ void sampler_hit(struct init *init, nyxbox_limit limit, bool ends_tree);
 void sampler_finish(struct sampler *sampler, bool child_reaped);
 
 uint64_t rusage_cpu_us(const struct rusage *used);
+/* For an init that cannot see the run's folder: what grows in a snapshot or a private workspace is
+ * scratch all the same. Call it before sampler_start. */
+void sampler_count_workspace(struct init *init);

@@ -116,9 +116,7 @@ static int offer_child_first(const struct init *init)
 
 static int show_scratch_to_sampler(struct init *init)
 {
-    /* The sampler counts as scratch what grows beneath this folder. */
-    if (!init->plan.workspace || init->plan.snapshot != NYXBOX_SNAPSHOT_NONE)
-        init->run_dir_fd = init->folders[FOLDER_WORKSPACE];
+    sampler_count_workspace(init);
     for (size_t i = 0; i < COUNT_OF(container_scratch); i++) {
         int *fd;
 

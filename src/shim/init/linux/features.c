@@ -2,7 +2,7 @@
 
 extern const struct init_feature feature_signal_guard, feature_folder_rename, feature_resume;
 extern const struct init_feature feature_network;
-extern const struct init_feature feature_container, feature_observer;
+extern const struct init_feature feature_container, feature_guest_limits, feature_observer;
 
 const struct init_feature *const init_features[] = {
     &feature_observer,
@@ -10,6 +10,7 @@ const struct init_feature *const init_features[] = {
     &feature_network,
     &feature_folder_rename,
     &feature_resume,
+    &feature_guest_limits,
     &feature_container, /* last, since it counts the threads that the others start */
     NULL,
 };

@@ -1,0 +1,65 @@
+/* What init adds in a microVM: the guest's memory is a limit even when none was named, and a
+ * snapshot there lies in no folder of the run. */
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "shim/init/linux/state.h"
+#include "shim/init/sampler.h"
+
+enum { LOOK_EVERY_MS = 250 };
+
+static struct timer look_timer;
+
+static bool is_in_guest(const struct init *init)
+{
+    return (init->shape & SHAPE_REMOTE) && init->tier != TIER_PROVIDED;
+}
+
+/* The kernel kills one process; the limit ends them all. */
+static void look(struct init *init)
+{
+    static const char key[] = "\noom_kill ";
+    char text[16384];
+    const char *line;
+
+    if (is_in_guest(init) && file_read_text(AT_FDCWD, "/proc/vmstat", text, sizeof text) >= 0 &&
+        (line = strstr(text, key)) && line[strlen(key)] != '0')
+        sampler_hit(init, NYXBOX_LIMIT_MEMORY, true);
+}
+
+static void look_again(struct timer *timer)
+{
+    struct init *init = timer->owner;
+
+    look(init);
+    loop_set_timer(init->loop, timer, clock_after_ms(LOOK_EVERY_MS));
+}
+
+/* Files in memory belong to no process, so init could well be the largest, and nobody would be left
+ * to say why it was killed. The child is already forked, and does not inherit this. */
+static int spare_init(struct init *init, nyxbox_error *err)
+{
+    if (is_in_guest(init) && file_write_text(AT_FDCWD, "/proc/self/oom_score_adj", "-1000") < 0)
+        return FAIL(err, IO, errno, "cannot protect the guest's init from a lack of memory");
+    return 0;
+}
+
+static int start(struct init *init, nyxbox_error *err)
+{
+    (void)err;
+    if (!is_in_guest(init))
+        return 0;
+    sampler_count_workspace(init);
+    look_timer = (struct timer){ look_again, init };
+    loop_set_timer(init->loop, &look_timer, clock_after_ms(LOOK_EVERY_MS));
+    return 0;
+}
+
+const struct init_feature feature_guest_limits = {
+    .populate = spare_init,
+    .start = start,
+    .finish = look,
+};
