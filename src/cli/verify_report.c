@@ -187,7 +187,7 @@ static int append_remarks(struct buffer *into, const json_t *result, const json_
     if (!label || append_remark(into, label, json_object_get(evidence, "text")) < 0 ||
         append_remark(into, "reason", json_object_get(result, "reason_message")) < 0 ||
         append_remark(into, "error", json_object_get(result, "error_message")) < 0 ||
-        (stable &&
+        (stable && !json_is_string(json_object_get(result, "error_message")) &&
          buffer_printf(into, "  replay: %s\n", json_is_true(stable) ? "stable" : "not stable") < 0))
         return -1;
     for (size_t i = 0; i < json_array_size(warnings); i++)
