@@ -54,7 +54,7 @@ bench: test-programs
 	$(PYTHON) -m bench $(BENCH_FLAGS)
 
 install: all
-	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))
+	@scripts/install.sh $(BUILD) '$(patsubst ~/%,$(HOME)/%,$(PREFIX))'
 
 deb: deps
 	@scripts/install-packages.sh deb

@@ -1,6 +1,13 @@
 #!/bin/sh
 # Usage: build.sh FOLDER JOBS [CMAKE_FLAG...]
 set -eu
+
+# Under `sudo make install`, build as the checkout's owner. Root's files would break the next build.
+if [ "$(id -u)" = 0 ] && [ "${SUDO_UID:-0}" != 0 ] &&
+    [ -n "$(find "$0" -user "$SUDO_UID")" ] &&
+    { [ ! -e "$1" ] || [ -n "$(find "$1/." -prune -user "$SUDO_UID")" ]; }; then
+    exec sudo -u "#$SUDO_UID" env "PATH=$PATH" "$0" "$@"
+fi
 folder=$1 jobs=$2
 shift 2
 
