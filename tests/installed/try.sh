@@ -7,6 +7,7 @@ export DOCKER_HOST=unix://$top/no-engine.sock
 unset MAKEFLAGS MAKELEVEL NYXBOX_LIBRARY PYTHONPATH
 mkdir "$HOME" project
 ln -s ../examples project
+printf 'test:\n\t@echo tested\n' >project/Makefile
 
 # Usage: prints PATTERN COMMAND...
 prints() {
@@ -62,14 +63,17 @@ nyxbox run --allow-ho|--allow-host
 END
 }
 
-# All but `make demo` and `make test`, which are other steps, and the shell, which needs a terminal.
+# All but `make demo` and `make test`, which are other steps.
 try_readme() (
     PATH=$1/bin:$PATH
     cd project
-    printf 'test:\n\t@echo tested\n' >Makefile
     printf '#!/bin/sh\necho done >result\n' | tee task >fetch-and-build
     chmod +x task fetch-and-build
     blocks sh ../README.md | grep -v '^make \|^nyxbox shell' >../readme.sh
+    blocks sh ../README.md | grep '^nyxbox shell' >../shell.sh
+    prints 'inside-42' timeout 60 script -qec 'sh ../shell.sh' /dev/null <<<$'echo inside-$((6 * 7))\nexit'
+    blocks json ../README.md >examples/verify/sql-injection/readme.json
+    prints ^Confirmed nyxbox verify examples/verify/sql-injection/readme.json
     prints NotConfirmed bash -e ../readme.sh
 )
 
@@ -78,6 +82,7 @@ try_python() (
     blocks python ../docs/python.md | sed '/^import ray$/,$d' >../manual.py
     grep -q assert ../manual.py
     "$1/bin/python" ../manual.py
+    prints tested "$1/bin/python" -c "$(blocks python ../README.md)"
     test -f "$1"/lib/python3*/site-packages/nyxbox/py.typed
 )
 
