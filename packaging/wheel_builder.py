@@ -95,11 +95,15 @@ def prepare_metadata_for_build_wheel(
     return folder.name
 
 
+def unless_cached(member: tarfile.TarInfo) -> Optional[tarfile.TarInfo]:
+    return None if member.name.endswith("/__pycache__") else member
+
+
 def build_sdist(sdist_directory: str, config_settings: Settings = None) -> str:
     path = Path(sdist_directory, f"{NAME}.tar.gz")
     with tarfile.open(path, "w:gz") as archive, tempfile.NamedTemporaryFile("w") as about:
         for source in SOURCES.split():
-            archive.add(TOP / source, f"{NAME}/{source}")
+            archive.add(TOP / source, f"{NAME}/{source}", filter=unless_cached)
         print(METADATA, end="", file=about, flush=True)
         archive.add(about.name, f"{NAME}/PKG-INFO")
     return path.name

@@ -147,10 +147,14 @@ def test_other_threads_run_meanwhile():
     assert results[0].status == "exited"
 
 
-def test_ctrl_c_kills_the_child_before_it_is_raised(nyxbox):
+@pytest.mark.parametrize(
+    "call", ["nyxbox.run(argv)", "pool = nyxbox.Pool(); pool.submit(argv); pool.close()"]
+)
+def test_ctrl_c_kills_the_child_before_it_is_raised(nyxbox, call):
     program = (
         "import nyxbox, os\n"
-        "try: nyxbox.run(['sh', '-c', ': >started; sleep 60; :', os.environ['M']])\n"
+        "argv = ['sh', '-c', 'sleep .1; : >started; sleep 60; :', os.environ['M']]\n"
+        f"try: {call}\n"
         "except KeyboardInterrupt: print('caught', flush=True); input()"
     )
     env = {"PYTHONPATH": str(TOP / "python"), "NYXBOX_LIBRARY": str(LIBRARY), "M": nyxbox.mark}
