@@ -19,7 +19,7 @@ MAKEFLAGS += --no-print-directory
 compile = scripts/build.sh $(BUILD) $(JOBS) $(CMAKE_FLAGS)
 pytest = $(PYTHON) -m pytest -q -n $(JOBS) $(PYTEST_FLAGS)
 
-.PHONY: all deps demo test-programs test test-all lint bench install deb clean
+.PHONY: all deps demo test-programs test test-all lint bench install uninstall deb clean
 .NOTPARALLEL:
 
 all:
@@ -55,6 +55,11 @@ bench: test-programs
 
 install: all
 	@scripts/install.sh $(BUILD) '$(patsubst ~/%,$(HOME)/%,$(PREFIX))'
+
+uninstall:
+	@test -f $(BUILD)/installed-files.txt || { echo 'nothing was installed from $(BUILD)'; false; }
+	tr '\n' '\0' <$(BUILD)/installed-files.txt | xargs -0 rm -f
+	rm -f $(BUILD)/installed-files.txt
 
 deb: deps
 	@scripts/install-packages.sh deb
