@@ -1,5 +1,6 @@
 /* The life of nyxbox_opts, and its setters. */
 #include <string.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "core/option_values.h"
@@ -93,7 +94,9 @@ int nyxbox_opts_use_command_defaults(nyxbox_opts *opts)
     if (opts->workspace)
         return 0;
     opts->workspace_is_default = true;
-    return (opts->workspace = strdup(".")) ? 0 : -1;
+    /* Settled now, since the run may wait in a pool. If it has no name, the run will say why. */
+    opts->workspace = getcwd(NULL, 0);
+    return opts->workspace || (errno != ENOMEM && (opts->workspace = strdup("."))) ? 0 : -1;
 }
 
 static int invalid(void)

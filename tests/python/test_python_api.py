@@ -200,9 +200,11 @@ def test_a_queued_request_keeps_its_workspace(nyxbox, monkeypatch):
     with api.Pool(fast_jobs=1) as pool:
         held = pool.submit(waiting(nyxbox), workspace=".")
         queued = pool.submit(["touch", "here"], workspace=".")
+        unnamed = pool.submit(["touch", "also-here"])
         monkeypatch.chdir(nyxbox.outside)
         held.cancel()
-        queued.result()
+        queued.result(), unnamed.result()
+    assert (nyxbox.workspace / "also-here").exists()
     assert (nyxbox.workspace / "here").exists()
 
 
