@@ -209,6 +209,18 @@ TEST(what_is_denied_cannot_be_renamed_away)
     assert_false(is_pinned("/work/a/other"));
 }
 
+TEST(no_grant_lets_a_folder_be_cloned)
+{
+    const char *denial;
+
+    use_workspace("/work");
+    add_rule("/work/shown", ACCESS_WRITE);
+    setting.workspace = plan.snapshot_copy = strdup(RUN "/copy");
+    write_profile();
+    assert_non_null(denial = strstr(profile.text, "(deny file-clone (vnode-type DIRECTORY))"));
+    assert_null(strstr(denial, "(allow"));
+}
+
 TEST(a_snapshot_takes_its_sources_rules_and_hides_it)
 {
     add_rule("/Users", ACCESS_WRITE);
@@ -287,6 +299,7 @@ int main(void)
         CASE(the_three_links_lead_into_private),
         CASE(a_wide_grant_leaves_out_the_runs_folder),
         CASE(what_is_denied_cannot_be_renamed_away),
+        CASE(no_grant_lets_a_folder_be_cloned),
         CASE(a_snapshot_takes_its_sources_rules_and_hides_it),
         CASE(a_host_socket_takes_a_grant_of_its_own),
         CASE(each_network_grant_opens_only_what_it_names),

@@ -129,4 +129,6 @@ void writer_add_files(struct writer *writer)
         add_access(writer, &pinned, plan->workspace, ACCESS_HIDDEN);
     add_run_folder(writer, &pinned);
     add_snapshot_rules(writer, &pinned);
+    /* A folder is cloned whole on one check of its top, so its clone would show what is hidden. */
+    writer_add(writer, "(deny file-clone (vnode-type DIRECTORY))\n");
 }
