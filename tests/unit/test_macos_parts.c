@@ -69,6 +69,37 @@ TEST(kin_are_known_by_birth_session_or_mark)
     assert_int_equal(sum, 202);
 }
 
+static size_t count_kin(struct relative *all, size_t count, pid_t lost_session)
+{
+    size_t kin = 0;
+
+    kin_find(all, count, &(struct relative){ 10, 9, 10, 5 }, lost_session);
+    for (size_t i = 0; i < count; i++)
+        kin += all[i].is_kin;
+    return kin;
+}
+
+TEST(a_stranger_with_the_childs_old_id_is_not_kin)
+{
+    struct relative reused[] = { { 21, 20, 20, 20 }, { 20, 1, 20, 20 } };
+    struct relative alive[] = { { 21, 1, 20, 20 }, { 20, 10, 20, 20 } };
+
+    assert_int_equal(count_kin(reused, COUNT_OF(reused), 20), 0);
+    assert_int_equal(count_kin(alive, COUNT_OF(alive), 20), 2);
+}
+
+TEST(a_stranger_that_the_child_debugs_is_not_kin)
+{
+    struct relative all[] = {
+        { 20, 10, 20, 20, .is_traced = true },
+        { 31, 20, 31, 30, .is_traced = true },
+        { 30, 1, 30, 30 },
+    };
+
+    assert_int_equal(count_kin(all, COUNT_OF(all), 0), 1);
+    assert_int_equal(all[0].pid, 20);
+}
+
 static void assert_trial_fails(const struct trial *trial, const char *why)
 {
     assert_int_equal(trial_judge(trial, &err), -1);
@@ -138,6 +169,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_system_has_its_ladders),
         cmocka_unit_test(kin_are_known_by_birth_session_or_mark),
+        cmocka_unit_test(a_stranger_with_the_childs_old_id_is_not_kin),
+        cmocka_unit_test(a_stranger_that_the_child_debugs_is_not_kin),
         cmocka_unit_test(the_trial_passes_only_when_all_that_is_outside_is_denied),
         cmocka_unit_test(only_our_proxy_variables_follow_the_proxy),
         cmocka_unit_test(an_engine_in_a_machine_is_checked_by_the_time_of_change),

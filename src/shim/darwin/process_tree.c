@@ -70,8 +70,10 @@ static int add_if_alive(pid_t pid, struct relatives *all)
         return 0;
     if (!(slot = LIST_ADD(all)))
         return -1;
-    *slot = (struct relative){ pid, (pid_t)about.pbsi_ppid, (pid_t)about.pbsi_pgid, getsid(pid),
-                               process_bears_mark(pid) };
+    *slot = (struct relative){
+        pid,         (pid_t)about.pbsi_ppid,  (pid_t)about.pbsi_pgid,
+        getsid(pid), process_bears_mark(pid), about.pbsi_flags & PROC_FLAG_TRACED
+    };
     return 0;
 }
 
@@ -120,8 +122,10 @@ static bool kill_kin(pid_t lost_session)
     for (; surveyed && count < all.count && all.items[count].is_kin; count++) {
         const struct relative *one = &all.items[count];
 
-        /* A group is signalled at one stroke, so a fork cannot outrun it. */
-        if (one->group > 1 && one->session > 1 && one->session != getsid(0))
+        /* A group is signalled at one stroke, so a fork cannot outrun it. A child that was seen in
+         * the middle of setsid() seems to have our group in a session of its own. */
+        if (one->group > 1 && one->group != getpgrp() && one->session > 1 &&
+            one->session != getsid(0))
             kill(-one->group, SIGKILL);
         kill(one->pid, SIGKILL);
     }

@@ -1,14 +1,26 @@
 #include "shim/seatbelt/kin.h"
 
-static bool follows_from(const struct relative *one, const struct relative *kin, pid_t own_session)
+static bool follows_from(const struct relative *one, const struct relative *kin,
+                         const struct relative *self)
 {
-    return one->parent == kin->pid ||
-           (one->session == kin->session && one->session > 1 && one->session != own_session);
+    return (one->parent == kin->pid && (!one->is_traced || kin->pid == self->pid)) ||
+           (one->session == kin->session && one->session > 1 && one->session != self->session);
+}
+
+/* An id is free again once its process and its session have both gone. */
+static bool is_reused(const struct relative *all, size_t count, pid_t id, pid_t own_id)
+{
+    for (size_t i = 0; i < count; i++)
+        if (all[i].pid == id)
+            return all[i].parent != own_id;
+    return false;
 }
 
 void kin_find(struct relative *all, size_t count, const struct relative *self, pid_t lost_session)
 {
-    const struct relative lost = { .pid = -1, .session = lost_session };
+    const struct relative lost = {
+        .pid = -1, .session = is_reused(all, count, lost_session, self->pid) ? 0 : lost_session
+    };
     size_t found = 0;
 
     /* Kin are moved to the front, where each in turn claims its own. */
@@ -20,8 +32,8 @@ void kin_find(struct relative *all, size_t count, const struct relative *self, p
 
             all[i].is_kin = false;
             if (one.pid <= 1 || one.pid == self->pid ||
-                !(one.is_kin || follows_from(&one, &claimant, self->session) ||
-                  follows_from(&one, &lost, self->session)))
+                !(one.is_kin || follows_from(&one, &claimant, self) ||
+                  follows_from(&one, &lost, self)))
                 continue;
             one.is_kin = true;
             all[i] = all[found];
