@@ -249,11 +249,13 @@ TEST(each_network_grant_opens_only_what_it_names)
 {
     write_profile();
     assert_null(strstr(profile.text, "(remote "));
+    assert_null(strstr(profile.text, "/etc/hosts"));
     add_forward(5432, NULL);
     setting.proxy_port = 40000;
     write_profile();
     assert_contains(profile.text, "(remote tcp \"localhost:5432\")");
     assert_contains(profile.text, "(remote tcp4 \"localhost:40000\")");
+    assert_contains(profile.text, "(allow file-read-data (literal \"/private/etc/hosts\"))");
     assert_null(strstr(profile.text, "localhost:*"));
     plan.network.loopback = true;
     write_profile();

@@ -80,6 +80,9 @@ static void add_network(struct writer *writer)
 
     if (network->whole)
         writer_add(writer, whole_network);
+    /* The system's resolver stays closed, so only this file can say what "localhost" is. */
+    if (network->loopback || network->forwards.count > 0)
+        writer_add(writer, "(allow file-read-data (literal \"/private/etc/hosts\"))\n");
     if (network->loopback)
         writer_add(writer, "(allow network-outbound (remote tcp \"localhost:*\"))\n");
     LIST_EACH (forward, &network->forwards)
