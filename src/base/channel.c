@@ -1,5 +1,6 @@
 #include "base/channel.h"
 
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -154,6 +155,23 @@ int channel_receive(int channel, size_t max_size, struct message *message)
         return -1;
     }
     return 0;
+}
+
+/* The peer need not know the message: freeing it closes the pipe. */
+int channel_await_receipt(int channel, int timeout_ms)
+{
+    AUTO_CLOSE int closed = -1;
+    int ends[2], r;
+
+    if (platform_pipe(ends) < 0)
+        return -1;
+    closed = ends[0];
+    r = channel_send(channel, MESSAGE_RECEIPT, NULL, NULL, &ends[1], 1);
+    fd_drop(&ends[1]);
+    if (r == 0 &&
+        (r = poll(&(struct pollfd){ .fd = closed, .events = POLLIN }, 1, timeout_ms)) == 0)
+        errno = ETIMEDOUT;
+    return r > 0 ? 0 : -1;
 }
 
 int message_decode(const struct message *message, const struct schema *schema, void *record)

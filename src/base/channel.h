@@ -18,6 +18,7 @@ enum message_type {
     MESSAGE_EXECUTE,    /* I>C  struct launch, and its descriptors */
     MESSAGE_CONNECTION, /* I>S  a connection that the child made, for the relay */
     MESSAGE_DENIALS,    /* I>S  what was denied, for `explain` */
+    MESSAGE_RECEIPT,    /* I>S  a pipe, to be closed: see channel_await_receipt() */
 };
 
 #define MESSAGE_MAX_FDS 8
@@ -42,4 +43,6 @@ int channel_send_bytes(int channel, uint32_t type, const struct buffer *body, co
 int channel_send_some(int channel, const struct message *message, size_t *sent);
 /* Fills a zeroed message, which the caller frees even on failure. EMSGSIZE past `max_size`. */
 int channel_receive(int channel, size_t max_size, struct message *message);
+/* Waits until the peer has taken all that was sent so far. ETIMEDOUT if it has not. */
+int channel_await_receipt(int channel, int timeout_ms);
 int message_decode(const struct message *message, const struct schema *schema, void *record);

@@ -2,11 +2,14 @@
 #include "unit.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/channel.h"
 #include "base/fd.h"
 #include "base/host.h"
+#include "base/platform.h"
 #include "core/select.h"
 #include "shim/remote/mount_list.h"
 #include "shim/seatbelt/kin.h"
@@ -146,6 +149,30 @@ TEST(only_our_proxy_variables_follow_the_proxy)
     assert_string_equal(env.items[3], "HTTP_PROXY=http://127.0.0.1:7");
 }
 
+static void *take_all_messages(void *channel)
+{
+    for (;;) {
+        AUTO_MESSAGE struct message message = { 0 };
+
+        if (channel_receive(*(int *)channel, 0, &message) < 0)
+            return NULL;
+    }
+}
+
+TEST(a_receipt_comes_only_from_a_peer_that_reads)
+{
+    pthread_t reader;
+    int ends[2];
+
+    assert_ok(platform_socketpair(ends));
+    assert_fails_with(channel_await_receipt(ends[0], 20), ETIMEDOUT);
+    assert_int_equal(pthread_create(&reader, NULL, take_all_messages, &ends[1]), 0);
+    assert_ok(channel_await_receipt(ends[0], 60000));
+    fd_drop(&ends[0]);
+    assert_int_equal(pthread_join(reader, NULL), 0);
+    fd_drop(&ends[1]);
+}
+
 TEST(an_engine_in_a_machine_is_checked_by_the_time_of_change)
 {
     char path[] = "mounted";
@@ -173,6 +200,7 @@ int main(void)
         cmocka_unit_test(a_stranger_that_the_child_debugs_is_not_kin),
         cmocka_unit_test(the_trial_passes_only_when_all_that_is_outside_is_denied),
         cmocka_unit_test(only_our_proxy_variables_follow_the_proxy),
+        cmocka_unit_test(a_receipt_comes_only_from_a_peer_that_reads),
         cmocka_unit_test(an_engine_in_a_machine_is_checked_by_the_time_of_change),
     };
 

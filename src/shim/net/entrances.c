@@ -62,22 +62,6 @@ int entrances_open(struct entrances *entrances, struct loop *loop, int channel,
     return 0;
 }
 
-int entrances_open_proxy(struct entrances *entrances, struct loop *loop, int channel,
-                         uint16_t *ret_port, nyxbox_error *err)
-{
-    struct entrance *entrance = LIST_ADD(&entrances->list);
-
-    if (!entrance)
-        return FAIL_MEMORY(err);
-    entrances->channel = channel;
-    *entrance = (struct entrance){ { -1, entrance_ready, entrances }, ARRIVAL_PROXY };
-    entrance->watch.fd = socket_listen_anywhere(&entrance->address);
-    if (entrance->watch.fd < 0 || loop_watch(loop, &entrance->watch, LOOP_READ) < 0)
-        return FAIL(err, IO, errno, "cannot offer the child its proxy");
-    *ret_port = entrance->address.port;
-    return 0;
-}
-
 void entrances_flush(struct entrances *entrances)
 {
     LIST_EACH (entrance, &entrances->list)

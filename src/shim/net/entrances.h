@@ -20,8 +20,5 @@ struct entrances {
 
 int entrances_open(struct entrances *entrances, struct loop *loop, int channel,
                    const struct network_plan *network, nyxbox_error *err);
-/* For a child on the host's own loopback: only the proxy, at a free port of 127.0.0.1. */
-int entrances_open_proxy(struct entrances *entrances, struct loop *loop, int channel,
-                         uint16_t *ret_port, nyxbox_error *err);
 /* Hands over every connection that is still queued. */
 void entrances_flush(struct entrances *entrances);

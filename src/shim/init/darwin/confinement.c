@@ -10,8 +10,8 @@
 #include "base/system_view.h"
 #include "shim/darwin/sandbox.h"
 #include "shim/init/darwin/orders.h"
+#include "shim/init/darwin/proxy_port.h"
 #include "shim/init/gaps.h"
-#include "shim/net/entrances.h"
 #include "shim/seatbelt/trial.h"
 
 static const struct field orders_fields[] = {
@@ -20,8 +20,6 @@ static const struct field orders_fields[] = {
     FIELD_OF(RECORD, struct orders, network, &network_plan_schema),
 };
 const struct schema orders_schema = SCHEMA(struct orders, orders_fields);
-
-static struct entrances entrances;
 
 /* A profile is of one piece, so nothing can be done ahead of the plan. */
 int confinement_plan(struct init *init, nyxbox_error *err)
@@ -56,7 +54,7 @@ static int serve_proxy(struct init *init, struct launch *launch, uint16_t *ret_p
 {
     if (init->plan.network.hosts.count == 0)
         return 0;
-    if (entrances_open_proxy(&entrances, init->loop, init->channel, ret_port, err) < 0)
+    if (proxy_port_open(init->loop, init->channel, ret_port, err) < 0)
         return -1;
     return network_move_proxy(&init->plan.network, &launch->env, *ret_port) < 0 ? FAIL_MEMORY(err)
                                                                                 : 0;
@@ -114,5 +112,5 @@ int confinement_seal(struct init *init, struct message *ready, struct launch *la
 void confinement_finish(struct init *init)
 {
     (void)init;
-    entrances_flush(&entrances);
+    proxy_port_flush();
 }
