@@ -146,6 +146,13 @@ def test_clonefile(nyxbox, source, mode):
     assert trees.describe(source, with_change_time=True) == before
 
 
+@pytest.mark.skipif(sys.platform != "darwin", reason="these locks are macOS's")
+@pytest.mark.parametrize("lock", ["chflags uchg", "/bin/chmod +a 'everyone deny delete,list'"])
+def test_what_the_child_locked_is_removed(nyxbox, snapshot, lock):
+    result = nyxbox.sh(f"mkdir d && touch d/f && {lock} d/f d", *snapshot)
+    assert (result.ok(), result["warnings"]) == ("", [])
+
+
 def test_reflink_is_not_quietly_a_copy(nyxbox):
     with trees.private_mount(nyxbox, nyxbox.outside, "-t", "tmpfs", "none") as inside:
         (inside / "file").write_text("x")

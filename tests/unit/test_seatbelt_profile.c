@@ -209,6 +209,17 @@ TEST(what_is_denied_cannot_be_renamed_away)
     assert_false(is_pinned("/work/a/other"));
 }
 
+TEST(only_a_guarded_folder_cannot_be_locked)
+{
+    use_workspace("/work");
+    write_profile();
+    assert_null(strstr(profile.text, "file-write-flags"));
+    add_rule("/work/.git", ACCESS_WRITE)->is_guard = true;
+    write_profile();
+    assert_contains(profile.text, "(deny file-write-flags file-write-acl (literal ");
+    assert_true(is_pinned("/work/.git"));
+}
+
 TEST(no_grant_lets_a_folder_be_cloned)
 {
     const char *denial;
@@ -301,6 +312,7 @@ int main(void)
         CASE(the_three_links_lead_into_private),
         CASE(a_wide_grant_leaves_out_the_runs_folder),
         CASE(what_is_denied_cannot_be_renamed_away),
+        CASE(only_a_guarded_folder_cannot_be_locked),
         CASE(no_grant_lets_a_folder_be_cloned),
         CASE(a_snapshot_takes_its_sources_rules_and_hides_it),
         CASE(a_host_socket_takes_a_grant_of_its_own),

@@ -19,8 +19,7 @@ static const char denials[] =
     "(deny process-info* nvram* iokit-get-properties file-map-executable file-clone file-link)\n"
     /* These two commands change a file through a descriptor that is only open for reading. */
     "(deny system-fcntl (fcntl-command 80 110))\n"
-    /* A flag could lock a file against the removal of the run's folder. */
-    "(deny file-write-setugid file-write-flags)\n";
+    "(deny file-write-setugid)\n";
 
 static const char processes[] =
     "(allow process-fork)\n"

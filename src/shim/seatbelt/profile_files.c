@@ -64,6 +64,9 @@ static void add_access(struct writer *writer, struct strings *pinned, const char
 static void add_rule(struct writer *writer, struct strings *pinned, const struct path_rule *rule,
                      const char *path)
 {
+    /* Locked, .git would keep what was planted in it. */
+    if (rule->is_guard && rule->access == ACCESS_WRITE)
+        add_path(writer, "deny file-write-flags file-write-acl", "literal", path);
     /* Every link can be followed already; and a guard that is no denial only holds a name. */
     if (rule->is_guard && rule->access < ACCESS_FROZEN)
         pin(writer, pinned, path);

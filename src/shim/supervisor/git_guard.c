@@ -8,8 +8,8 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/platform.h"
+#include "shim/supervisor/locks.h"
 #include "shim/supervisor/run.h"
-#include "workspace/tree.h"
 
 /* The child may have closed the folder to us, for its owner to open again later. */
 static int reopen_to_owner(int workspace, const char *folder)
@@ -38,7 +38,7 @@ static int remove_planted(struct run *run, const char *path, nyxbox_error *err)
         return errno == ENOENT || errno == ELOOP || errno == ENOTDIR
                    ? 0
                    : FAIL(err, IO, errno, "cannot check whether the child planted '%s'", path);
-    if (tree_remove(folder, name) < 0)
+    if (tree_remove_locked(folder, name) < 0)
         return FAIL(err, IO, errno, "cannot remove '%s', which the child planted", path);
     if (strings_addf(&run->report.warnings,
                      "removed '%s', which the child planted; --allow-write .git permits it",

@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/platform.h"
 #include "shim/supervisor/leftover.h"
+#include "shim/supervisor/locks.h"
 #include "workspace/tree.h"
 
 static bool overlay_refused; /* a supervisor has one run */
@@ -32,7 +33,8 @@ static int make_run_dir(struct run *run, const char *parent, nyxbox_error *err)
     struct plan *plan = &run->plan;
     char name[LEFTOVER_NAME_SIZE];
 
-    if (parent_fd < 0 || (run->run_dir_fd = leftover_create(parent_fd, tree_remove, name)) < 0)
+    if (parent_fd < 0 ||
+        (run->run_dir_fd = leftover_create(parent_fd, tree_remove_locked, name)) < 0)
         return FAIL(err, WORKSPACE, errno, "cannot make a temporary folder in '%s' (TMPDIR)",
                     parent);
     if (!(plan->run_dir = path_join(parent, name))) {
@@ -142,7 +144,7 @@ void stage_release(struct run *run)
 
     if (plan->run_dir) {
         fds_drop(run->folders, FOLDER_COUNT);
-        if (tree_remove(AT_FDCWD, plan->run_dir) < 0)
+        if (tree_remove_locked(AT_FDCWD, plan->run_dir) < 0)
             strings_addf(&run->report.warnings, "cannot remove '%s'; a later run will try again",
                          plan->run_dir);
     }

@@ -1,0 +1,71 @@
+/* A flag (chflags uchg) or an access list (chmod +a) can forbid the removal of a file. */
+#include "shim/supervisor/locks.h"
+
+#include <fcntl.h>
+#include <sys/acl.h>
+#include <sys/attr.h>
+
+#include "base/platform.h"
+#include "workspace/tree.h"
+#include "workspace/walk.h"
+
+static void set_attribute(int parent_fd, const char *name, attrgroup_t which, void *value,
+                          size_t size)
+{
+    struct attrlist wanted = { .bitmapcount = ATTR_BIT_MAP_COUNT, .commonattr = which };
+
+    setattrlistat(parent_fd, name, &wanted, value, size, FSOPT_NOFOLLOW);
+}
+
+static void empty_access_list(int parent_fd, const char *name)
+{
+    struct {
+        attrreference_t where;
+        struct kauth_filesec list;
+    } empty = { { sizeof empty.where, KAUTH_FILESEC_SIZE(0) },
+                { .fsec_magic = KAUTH_FILESEC_MAGIC } };
+
+    set_attribute(parent_fd, name, ATTR_CMN_EXTENDED_SECURITY, &empty, sizeof empty);
+}
+
+/* Enters it too, if it is a folder. What fails here shows when the removal is tried again. */
+static void unlock(struct walk *walk, int parent_fd, const char *name)
+{
+    const uint32_t locks = UF_IMMUTABLE | UF_APPEND | SF_IMMUTABLE | SF_APPEND;
+    struct stat st = { 0 };
+    /* The list may forbid even this, and cannot be changed until the flags are gone. */
+    bool is_known = fstatat(parent_fd, name, &st, AT_SYMLINK_NOFOLLOW) == 0;
+    uint32_t flags = st.st_flags & ~locks;
+
+    if (is_known && walk->levels.count > 0 && st.st_dev != walk_here(walk)->status.st_dev)
+        return;
+    set_attribute(parent_fd, name, ATTR_CMN_FLAGS, &flags, sizeof flags);
+    empty_access_list(parent_fd, name);
+    if (fstatat(parent_fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISDIR(st.st_mode))
+        return;
+    fchmodat(parent_fd, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+    if (walk_enter(walk, open_no_links(parent_fd, name, O_RDONLY | O_DIRECTORY, 0)) == 0)
+        walk_list(walk);
+}
+
+static void unlock_tree(int parent_fd, const char *name)
+{
+    AUTO_WALK struct walk walk = { 0 };
+    struct walk_entry entry;
+
+    unlock(&walk, parent_fd, name);
+    while (walk.levels.count > 0) {
+        if (walk_next(&walk, &entry))
+            unlock(&walk, walk_here(&walk)->fd, entry.name);
+        else if (walk_leave(&walk, NULL) < 0)
+            return;
+    }
+}
+
+int tree_remove_locked(int parent_fd, const char *name)
+{
+    if (tree_remove(parent_fd, name) == 0)
+        return 0;
+    unlock_tree(parent_fd, name);
+    return tree_remove(parent_fd, name);
+}
