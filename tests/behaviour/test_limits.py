@@ -88,7 +88,10 @@ def test_runtimes_start_under_512m(nyxbox, backend, command):
     if backend not in ("process", "birdcage"):
         pytest.skip("it takes the host's programs")
     program = need(command[0], shutil.which(command[0], path=nyxbox.env["PATH"]))
-    expected = subprocess.check_output([program, *command[1:]], text=True)
+    # Every Mac has a /usr/bin/java, which only says that there is no Java.
+    outside = subprocess.run([program, *command[1:]], text=True, capture_output=True, check=False)
+    need(command[0], outside.returncode == 0, outside.stderr)
+    expected = outside.stdout
     result = nyxbox.json("--memory", "512M", *command)
     assert (result.ok(), result["limit"]) == (expected, None)
 
