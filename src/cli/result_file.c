@@ -75,6 +75,9 @@ static bool still_names(const char *path, const struct stat *held)
 {
     struct stat named;
 
+    /* These name a descriptor of ours, and macOS gives them a device of their own. */
+    if (strcmp(path, "/dev/stdout") == 0 || strcmp(path, "/dev/stderr") == 0)
+        return true;
     return stat(path, &named) == 0 && named.st_dev == held->st_dev && named.st_ino == held->st_ino;
 }
 
