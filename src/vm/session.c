@@ -34,7 +34,6 @@ struct pump {
 struct session {
     const struct vmm *vmm;
     struct machine machine;
-    struct manifest *trees; /* one for each share */
     int files_listener, tunnel_listener, files, tunnel, input_ended;
     FILE *in, *out;
     struct pump inward, outward;
@@ -44,20 +43,26 @@ struct session {
     bool booted;
 };
 
-static int scan_shares(struct session *session, nyxbox_error *err)
+static int scan_share(const struct share *share, struct manifest *tree, nyxbox_error *err)
 {
-    const struct guest_setup *setup = &session->machine.setup;
+    if (manifest_scan(share->path, false, tree, err) < 0)
+        return -1;
+    if (!S_ISDIR(tree->mode) && !S_ISREG(tree->mode))
+        return FAIL(err, CONFIG, 0, "a microVM can be granted only folders and files, not '%s'",
+                    share->path);
+    return 0;
+}
+
+static int measure_shares(struct session *session, nyxbox_error *err)
+{
     uint64_t total = 0;
 
-    if (!(session->trees = calloc(setup->shares.count + 1, sizeof *session->trees)))
-        return FAIL_MEMORY(err);
-    for (size_t i = 0; i < setup->shares.count; i++) {
-        if (manifest_scan(setup->shares.items[i].path, false, &session->trees[i], err) < 0)
+    LIST_EACH (share, &session->machine.setup.shares) {
+        AUTO_MANIFEST struct manifest tree = { 0 };
+
+        if (scan_share(share, &tree, err) < 0)
             return -1;
-        if (!S_ISDIR(session->trees[i].mode) && !S_ISREG(session->trees[i].mode))
-            return FAIL(err, CONFIG, 0, "a microVM can be granted only folders and files, not '%s'",
-                        setup->shares.items[i].path);
-        if (__builtin_add_overflow(total, manifest_footprint(&session->trees[i]), &total))
+        if (__builtin_add_overflow(total, manifest_footprint(&tree), &total))
             total = UINT64_MAX;
     }
     return machine_choose_size(&session->machine, total, err);
@@ -199,14 +204,18 @@ static int send_setup(struct session *session, nyxbox_error *err)
     return 0;
 }
 
+/* Each is scanned anew, since the host's files have had the whole boot in which to change. */
 static int send_shares(struct session *session, nyxbox_error *err)
 {
-    for (size_t i = 0; i < session->machine.setup.shares.count; i++) {
-        if (transfer_send(session->out, &session->trees[i], NULL, PASS_NEW, err) < 0) {
-            error_prefix(err, "cannot copy '%s' to the microVM", session->trees[i].name);
+    LIST_EACH (share, &session->machine.setup.shares) {
+        AUTO_MANIFEST struct manifest tree = { 0 };
+
+        if (scan_share(share, &tree, err) < 0)
+            return -1;
+        if (transfer_send(session->out, &tree, NULL, PASS_NEW, err) < 0) {
+            error_prefix(err, "cannot copy '%s' to the microVM", share->path);
             return -1;
         }
-        manifest_free(&session->trees[i]);
     }
     return fgetc(session->in) == GUEST_READY ? 0 : fail_stopped(session, err);
 }
@@ -288,8 +297,8 @@ static void complain(struct session *session, const nyxbox_error *err)
 static int run_steps(struct session *session, nyxbox_error *err)
 {
     static int (*const steps[])(struct session *, nyxbox_error *) = {
-        scan_shares, open_sockets, start_vmm,    meet_guest,
-        send_setup,  send_shares,  carry_tunnel, collect_changes,
+        measure_shares, open_sockets, start_vmm,    meet_guest,
+        send_setup,     send_shares,  carry_tunnel, collect_changes,
     };
 
     for (size_t i = 0; i < COUNT_OF(steps); i++)

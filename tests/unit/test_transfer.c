@@ -160,6 +160,20 @@ TEST(what_cannot_be_written_costs_only_itself)
     sh("grep last to/z; grep one to/a; [ -z \"$(find to -name '.nyxbox*')\" ]");
 }
 
+TEST(a_file_saved_after_the_scan_is_neither_cut_nor_padded)
+{
+    AUTO_MANIFEST struct manifest scanned = { 0 };
+    FILE *stream = tmpfile();
+
+    sh("mkdir from; echo a >from/grows; echo longer >from/shrinks");
+    assert_ok(manifest_scan("from", false, &scanned, &err));
+    sh("echo longer >from/grows; echo a >from/shrinks");
+    for (enum transfer_pass pass = PASS_NEW; pass < PASS_COUNT; pass++)
+        assert_ok(transfer_send(stream, &scanned, NULL, pass, &err));
+    assert_ok(receive(stream, UINT64_MAX));
+    sh("cmp from/grows to/grows; cmp from/shrinks to/shrinks");
+}
+
 TEST(a_change_that_hides_its_time_is_seen)
 {
     AUTO_MANIFEST struct manifest before = { 0 };
@@ -278,6 +292,7 @@ int main(void)
         IN_FOLDER(a_removed_folder_keeps_what_the_sender_never_saw),
         IN_FOLDER(a_file_that_could_not_be_read_is_never_lost),
         IN_FOLDER(what_cannot_be_written_costs_only_itself),
+        IN_FOLDER(a_file_saved_after_the_scan_is_neither_cut_nor_padded),
         IN_FOLDER(a_change_that_hides_its_time_is_seen),
         IN_FOLDER(holes_cost_nothing_and_set_id_bits_are_dropped),
         IN_FOLDER(a_lone_file_is_written_in_place),

@@ -51,11 +51,14 @@ static int send_file(struct sender *sender, int parent_fd, const struct manifest
         openat(parent_fd, file->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     struct entry_header header = header_for(ENTRY_FILE, file);
     struct extent_header extent = { 0 };
+    struct stat st;
 
     if (fd < 0 && errno != EACCES && errno != ENOENT)
         return FAIL(sender->err, IO, errno, "cannot open '%s'", file->name);
     if (fd < 0)
         header.size = header.mode = 0;
+    else if (fstat(fd, &st) == 0) /* it may have been saved again since the scan */
+        header.size = (uint64_t)st.st_size;
     put_entry(sender, header, file);
     while (extent.offset < header.size && !ferror(sender->stream)) {
         ssize_t got = read_next_extent(fd, &extent.offset, sender->scratch, EXTENT_MAX_BYTES);
