@@ -79,15 +79,17 @@ static int make_mount_point(const struct stage *stage, const struct view_mount *
 {
     const struct view_mount *above = docker_view_above(stage->view, mount->target);
     AUTO_FREE char *place = NULL;
-    struct stat st = { .st_mode = mount->kind == MOUNT_SCRATCH ? S_IFDIR : S_IFREG };
+    struct stat st;
 
     if (!is_our_folder(above))
         return 0;
-    if (!(place = place_within(above, mount->target)) ||
-        (mount->source && stat(mount->source, &st) < 0))
+    if (!(place = place_within(above, mount->target)))
         return -1;
-    return mount->kind == MOUNT_COPY ? copy_file(mount->source, place)
-                                     : make_node(place, S_ISDIR(st.st_mode));
+    if (!mount->source)
+        return make_node(place, mount->kind == MOUNT_SCRATCH);
+    if (mount->kind == MOUNT_COPY)
+        return copy_file(mount->source, place);
+    return stat(mount->source, &st) < 0 ? -1 : make_node(place, S_ISDIR(st.st_mode));
 }
 
 static int make_link(struct stage *stage, const struct view_link *link)
