@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Compiles and links everything for macOS, tests too, with warnings as errors, and lints the files
+# Compiles and links everything for macOS, with warnings as errors, and lints the files
 # that only macOS compiles. Nothing that it builds is run.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -30,7 +30,7 @@ wrap() {
 }
 
 build_for() {
-    local processor=$1 apple_name=$2 build=build-macos-$1 program
+    local processor=$1 apple_name=$2 tests=$3 build=build-macos-$1 program
 
     sdk=$PWD/$build/sdk
     mkdir -p "$sdk"/{bin,include,lib}
@@ -40,7 +40,8 @@ build_for() {
     wrap cc "cc -target $processor-macos.13.0 -fno-sanitize=undefined"
     wrap ar ar
     wrap ranlib ranlib
-    cmake -S . -B "$build" -G Ninja --log-level=WARNING -DNYXBOX_WERROR=ON -DNYXBOX_TESTS=ON \
+    cmake -S . -B "$build" -G Ninja --log-level=WARNING -DNYXBOX_WERROR=ON \
+        -DNYXBOX_TESTS="$tests" -DCMAKE_C_FLAGS_DEBUG=-g0 \
         -DCMAKE_SYSTEM_NAME=Darwin -DCMAKE_SYSTEM_PROCESSOR="$apple_name" \
         -DCMAKE_BUILD_TYPE=Debug -DCMAKE_OSX_DEPLOYMENT_TARGET= -DNYXBOX_ZIG="$zig" \
         -DCMAKE_C_COMPILER="$sdk/bin/cc" -DCMAKE_AR="$sdk/bin/ar" -DCMAKE_RANLIB="$sdk/bin/ranlib" \
@@ -53,8 +54,8 @@ build_for() {
     file "$build/nyxbox-init" | grep 'ELF 64-bit.*statically linked'
 }
 
-build_for aarch64 arm64
-build_for x86_64 x86_64
+build_for aarch64 arm64 ON
+build_for x86_64 x86_64 OFF
 
 headers=$(dirname "$(readlink -f "$zig")")/../lib/zig/libc/include/any-macos-any
 git ls-files '*/darwin/*.c' | xargs -n 8 -P 2 clang-tidy --quiet -p build-macos-aarch64 \

@@ -14,7 +14,7 @@
 #include "shim/remote/mount_list.h"
 #include "shim/seatbelt/kin.h"
 #include "shim/seatbelt/profile.h"
-#include "shim/seatbelt/trial.h"
+#include "shim/seatbelt/self_check.h"
 #include "workspace/tree.h"
 
 static char scratch[] = "/tmp/nyxbox-macos-XXXXXX";
@@ -103,33 +103,36 @@ TEST(a_stranger_that_the_child_debugs_is_not_kin)
     assert_int_equal(all[0].pid, 20);
 }
 
-static void assert_trial_fails(const struct trial *trial, const char *why)
+static void assert_check_fails(const struct self_check *check, const char *why)
 {
-    assert_int_equal(trial_judge(trial, &err), -1);
+    assert_int_equal(self_check_judge(check, &err), -1);
     assert_int_equal(err.kind, NYXBOX_ERROR_BACKEND_UNAVAILABLE);
     assert_contains(err.message, why);
 }
 
 /* A file's mode stands in for the sandbox, so root takes another user's part. */
-TEST(the_trial_passes_only_when_all_that_is_outside_is_denied)
+TEST(the_self_check_passes_only_when_all_that_is_outside_is_denied)
 {
-    CLEANUP(trial_free) struct trial open_net = { .listener = -1 }, closed = { .listener = -1 };
+    CLEANUP(self_check_free)
+    struct self_check open_net = { .listener = -1 },
+                      closed = { .listener = -1 };
     bool is_root = geteuid() == 0;
 
-    assert_ok(chmod(".", 0755) | trial_plant(AT_FDCWD, &err));
-    assert_ok(trial_begin(&closed, scratch, &(struct network_plan){ 0 }, &err));
-    assert_ok(trial_begin(&open_net, scratch, &(struct network_plan){ .loopback = true }, &err));
-    assert_trial_fails(&closed, "did not deny a file");
-    assert_ok(chmod(TRIAL_WITHHELD, 0));
+    assert_ok(chmod(".", 0755) | self_check_plant(AT_FDCWD, &err));
+    assert_ok(self_check_begin(&closed, scratch, &(struct network_plan){ 0 }, &err));
+    assert_ok(
+        self_check_begin(&open_net, scratch, &(struct network_plan){ .loopback = true }, &err));
+    assert_check_fails(&closed, "did not deny a file");
+    assert_ok(chmod(SELF_CHECK_WITHHELD, 0));
     if (is_root && seteuid(65534) < 0)
         skip();
-    assert_trial_fails(&closed, "did not deny a port");
-    assert_ok(trial_judge(&open_net, &err));
+    assert_check_fails(&closed, "did not deny a port");
+    assert_ok(self_check_judge(&open_net, &err));
     assert_ok(is_root ? seteuid(0) : 0);
-    assert_ok(unlink(TRIAL_WITHHELD));
-    assert_trial_fails(&open_net, "did not deny a file");
-    assert_ok(unlink(TRIAL_GRANTED));
-    assert_trial_fails(&open_net, "withheld a file");
+    assert_ok(unlink(SELF_CHECK_WITHHELD));
+    assert_check_fails(&open_net, "did not deny a file");
+    assert_ok(unlink(SELF_CHECK_GRANTED));
+    assert_check_fails(&open_net, "withheld a file");
 }
 
 TEST(only_our_proxy_variables_follow_the_proxy)
@@ -198,7 +201,7 @@ int main(void)
         cmocka_unit_test(kin_are_known_by_birth_session_or_mark),
         cmocka_unit_test(a_stranger_with_the_childs_old_id_is_not_kin),
         cmocka_unit_test(a_stranger_that_the_child_debugs_is_not_kin),
-        cmocka_unit_test(the_trial_passes_only_when_all_that_is_outside_is_denied),
+        cmocka_unit_test(the_self_check_passes_only_when_all_that_is_outside_is_denied),
         cmocka_unit_test(only_our_proxy_variables_follow_the_proxy),
         cmocka_unit_test(a_receipt_comes_only_from_a_peer_that_reads),
         cmocka_unit_test(an_engine_in_a_machine_is_checked_by_the_time_of_change),

@@ -123,8 +123,8 @@ TEST(all_is_denied_but_the_system_and_the_childs_own_folders)
     assert_access(RUN "/home/file", true, true);
     assert_access(RUN "/tmp/file", true, true);
     assert_access(RUN "/workspace/file", true, true);
-    assert_access(RUN "/" TRIAL_GRANTED, true, false);
-    assert_access(RUN "/" TRIAL_WITHHELD, false, false);
+    assert_access(RUN "/" SELF_CHECK_GRANTED, true, false);
+    assert_access(RUN "/" SELF_CHECK_WITHHELD, false, false);
 }
 
 TEST(the_longest_path_wins)
@@ -196,7 +196,7 @@ TEST(a_wide_grant_leaves_out_the_runs_folder)
     add_rule("/private/var", ACCESS_WRITE);
     write_profile();
     assert_access("/private/var/other", true, true);
-    assert_access(RUN "/" TRIAL_WITHHELD, false, false);
+    assert_access(RUN "/" SELF_CHECK_WITHHELD, false, false);
     assert_access(RUN "/home/file", true, true);
 }
 

@@ -21,8 +21,8 @@ struct profile {
 extern const struct schema profile_schema;
 
 /* In the run's folder: the one file that a child may read there, and one that it may not. */
-#define TRIAL_GRANTED "granted"
-#define TRIAL_WITHHELD "withheld"
+#define SELF_CHECK_GRANTED "granted"
+#define SELF_CHECK_WITHHELD "withheld"
 
 /* Fills a zeroed profile, which the caller frees even on failure. What Seatbelt cannot enforce is a
  * NYXBOX_ERROR_CONFIG. */

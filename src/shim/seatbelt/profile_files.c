@@ -90,7 +90,7 @@ static void add_own_folder(struct writer *writer, struct strings *pinned, const 
 static void add_run_folder(struct writer *writer, struct strings *pinned)
 {
     const struct plan *plan = writer->plan;
-    AUTO_FREE char *granted = path_join(plan->run_dir, TRIAL_GRANTED);
+    AUTO_FREE char *granted = path_join(plan->run_dir, SELF_CHECK_GRANTED);
 
     add_access(writer, pinned, plan->run_dir, ACCESS_HIDDEN);
     add_access(writer, pinned, granted, ACCESS_READ);

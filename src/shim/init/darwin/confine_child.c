@@ -6,7 +6,7 @@
 #include "shim/darwin/sandbox.h"
 #include "shim/init/confinement.h"
 #include "shim/init/darwin/orders.h"
-#include "shim/seatbelt/trial.h"
+#include "shim/seatbelt/self_check.h"
 
 int confinement_prepare_child(const struct init *init, int *ret_fd, nyxbox_error *err)
 {
@@ -43,7 +43,7 @@ static int apply_profile(const struct profile *profile, nyxbox_error *err)
     return -1;
 }
 
-/* Beyond the trial: the two things on which the end of the tree depends. */
+/* Beyond the self-check: the two things on which the end of the tree depends. */
 static int check_supervision(nyxbox_error *err)
 {
     if (!process_bears_mark(getpid()))
@@ -56,10 +56,10 @@ static int check_supervision(nyxbox_error *err)
 
 static int enter_sandbox(const struct orders *orders, nyxbox_error *err)
 {
-    CLEANUP(trial_free) struct trial trial = { .listener = -1 };
+    CLEANUP(self_check_free) struct self_check check = { .listener = -1 };
 
-    if (trial_begin(&trial, orders->run_dir, &orders->network, err) < 0 ||
-        apply_profile(&orders->profile, err) < 0 || trial_judge(&trial, err) < 0)
+    if (self_check_begin(&check, orders->run_dir, &orders->network, err) < 0 ||
+        apply_profile(&orders->profile, err) < 0 || self_check_judge(&check, err) < 0)
         return -1;
     return check_supervision(err);
 }

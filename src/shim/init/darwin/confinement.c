@@ -12,7 +12,7 @@
 #include "shim/init/darwin/orders.h"
 #include "shim/init/darwin/proxy_port.h"
 #include "shim/init/gaps.h"
-#include "shim/seatbelt/trial.h"
+#include "shim/seatbelt/self_check.h"
 
 static const struct field orders_fields[] = {
     FIELD_OF(RECORD, struct orders, profile, &profile_schema),
@@ -44,7 +44,7 @@ int confinement_open_workspace(struct init *init, nyxbox_error *err)
 
 int confinement_apply(struct init *init, nyxbox_error *err)
 {
-    return init->tier == TIER_UNCONFINED ? 0 : trial_plant(init->run_dir_fd, err);
+    return init->tier == TIER_UNCONFINED ? 0 : self_check_plant(init->run_dir_fd, err);
 }
 
 /* The plan's port for the proxy would do on a loopback of the child's own, but here runs share one.

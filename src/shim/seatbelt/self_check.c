@@ -1,4 +1,4 @@
-#include "shim/seatbelt/trial.h"
+#include "shim/seatbelt/self_check.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -10,9 +10,9 @@
 #include "shim/net/sockets.h"
 #include "shim/seatbelt/profile.h"
 
-int trial_plant(int run_dir_fd, nyxbox_error *err)
+int self_check_plant(int run_dir_fd, nyxbox_error *err)
 {
-    static const char *const names[] = { TRIAL_GRANTED, TRIAL_WITHHELD };
+    static const char *const names[] = { SELF_CHECK_GRANTED, SELF_CHECK_WITHHELD };
 
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         AUTO_CLOSE int fd =
@@ -44,33 +44,33 @@ static int try_connecting(const struct address *address)
     return failure == EINPROGRESS ? 0 : failure;
 }
 
-static int listen_at_ungranted_port(struct trial *trial, const struct network_plan *network)
+static int listen_at_ungranted_port(struct self_check *check, const struct network_plan *network)
 {
     /* Held meanwhile, so that the next port is another. */
-    AUTO_CLOSE int fd = socket_listen_anywhere(&trial->address);
+    AUTO_CLOSE int fd = socket_listen_anywhere(&check->address);
 
-    if (fd >= 0 && network_forward(network, trial->address.port))
-        return listen_at_ungranted_port(trial, network);
-    return trial->listener = fd_release(&fd);
+    if (fd >= 0 && network_forward(network, check->address.port))
+        return listen_at_ungranted_port(check, network);
+    return check->listener = fd_release(&fd);
 }
 
-int trial_begin(struct trial *trial, const char *run_dir, const struct network_plan *network,
-                nyxbox_error *err)
+int self_check_begin(struct self_check *check, const char *run_dir,
+                     const struct network_plan *network, nyxbox_error *err)
 {
     int failure;
 
-    *trial = (struct trial){ .listener = -1,
-                             .granted = path_join(run_dir, TRIAL_GRANTED),
-                             .withheld = path_join(run_dir, TRIAL_WITHHELD) };
-    if (!trial->granted || !trial->withheld)
+    *check = (struct self_check){ .listener = -1,
+                                  .granted = path_join(run_dir, SELF_CHECK_GRANTED),
+                                  .withheld = path_join(run_dir, SELF_CHECK_WITHHELD) };
+    if (!check->granted || !check->withheld)
         return FAIL_MEMORY(err);
-    if ((failure = try_reading(trial->withheld)))
+    if ((failure = try_reading(check->withheld)))
         return FAIL(err, BACKEND_UNAVAILABLE, failure,
-                    "cannot try the sandbox: '%s' is unreadable even outside it", trial->withheld);
+                    "cannot try the sandbox: '%s' is unreadable even outside it", check->withheld);
     if (network->whole || network->loopback)
         return 0;
     failure =
-        listen_at_ungranted_port(trial, network) < 0 ? errno : try_connecting(&trial->address);
+        listen_at_ungranted_port(check, network) < 0 ? errno : try_connecting(&check->address);
     if (failure)
         return FAIL(err, BACKEND_UNAVAILABLE, failure,
                     "cannot try the sandbox: the loopback is closed even outside it");
@@ -82,24 +82,24 @@ static bool is_denial(int failure)
     return failure == EPERM || failure == EACCES;
 }
 
-int trial_judge(const struct trial *trial, nyxbox_error *err)
+int self_check_judge(const struct self_check *check, nyxbox_error *err)
 {
-    int failure = try_reading(trial->granted);
+    int failure = try_reading(check->granted);
 
     if (failure)
         return FAIL(err, BACKEND_UNAVAILABLE, failure, "Seatbelt withheld a file that was granted");
-    if (!is_denial(failure = try_reading(trial->withheld)))
+    if (!is_denial(failure = try_reading(check->withheld)))
         return FAIL(err, BACKEND_UNAVAILABLE, failure,
                     "Seatbelt did not deny a file outside the grants");
-    if (trial->listener >= 0 && !is_denial(failure = try_connecting(&trial->address)))
+    if (check->listener >= 0 && !is_denial(failure = try_connecting(&check->address)))
         return FAIL(err, BACKEND_UNAVAILABLE, failure,
                     "Seatbelt did not deny a port outside the grants");
     return 0;
 }
 
-void trial_free(struct trial *trial)
+void self_check_free(struct self_check *check)
 {
-    fd_drop(&trial->listener);
-    free(trial->granted);
-    free(trial->withheld);
+    fd_drop(&check->listener);
+    free(check->granted);
+    free(check->withheld);
 }

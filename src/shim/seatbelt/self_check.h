@@ -5,18 +5,18 @@
 #include "base/address.h"
 #include "base/plan.h"
 
-struct trial {
+struct self_check {
     int listener; /* -1 when the child is granted the loopback */
     struct address address;
     char *granted, *withheld;
 };
 
 /* In init: makes the two files in the run's folder. */
-int trial_plant(int run_dir_fd, nyxbox_error *err);
+int self_check_plant(int run_dir_fd, nyxbox_error *err);
 /* In the child, before it is confined: listens, unless `network` grants that, and makes sure that
- * each attempt succeeds for now. The caller frees the trial even on failure. */
-int trial_begin(struct trial *trial, const char *run_dir, const struct network_plan *network,
-                nyxbox_error *err);
+ * each attempt succeeds for now. The caller frees the self-check even on failure. */
+int self_check_begin(struct self_check *check, const char *run_dir,
+                     const struct network_plan *network, nyxbox_error *err);
 /* Once confined. Any surprise is a NYXBOX_ERROR_BACKEND_UNAVAILABLE. */
-int trial_judge(const struct trial *trial, nyxbox_error *err);
-void trial_free(struct trial *trial);
+int self_check_judge(const struct self_check *check, nyxbox_error *err);
+void self_check_free(struct self_check *check);
