@@ -31,7 +31,7 @@ def run(bench: Bench) -> None:
         }
         times = bench.race(
             {**commands, "outside": build},
-            3,
+            5,
             user=user,
             cwd=copy_of_project(bench, user),
             env={"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"},

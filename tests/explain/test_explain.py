@@ -27,6 +27,7 @@ def outside(nyxbox, user):
     (folder / "tool").write_text("#!/bin/sh\necho ran\n")
     (folder / "tool").chmod(0o755)
     (nyxbox.workspace / "link").symlink_to(folder / "file")
+    (nyxbox.workspace / "linked").symlink_to(folder)
     (nyxbox.workspace / ".git/hooks").mkdir(parents=True)
     nyxbox.flags += ["-e", "O"]
     return folder
@@ -45,6 +46,8 @@ FAILURES = {
     "read": ("cat $O/file", "read", "--allow-read $O/file"),
     "odd name": ('cat "$O/sub dir/it\'s"', "read", None),
     "through a link": ("cat link", "read", "--allow-read $O/file"),
+    "through a linked folder": ("cat linked/file", "read", "--allow-read $O/file"),
+    "by way of ..": ("cat /usr/..$O/file", "read", "--allow-read $O/file"),
     "list": ('ls "$O/sub dir"', "read", "--allow-read '$O/sub dir'"),
     "enter": ("cd $O", "read", "--allow-read $O"),
     "execute": ("$O/tool", "execute", "--allow-read $O/tool"),

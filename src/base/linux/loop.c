@@ -1,12 +1,15 @@
 #include "base/loop.h"
 
+#include <poll.h>
 #include <sys/epoll.h>
 
 #include "base/fd.h"
+#include "base/linux/loop_direct.h"
 #include "base/timers.h"
 
 struct loop {
     int epoll_fd;
+    struct watch *direct;
     struct timer *timers;
     struct epoll_event pending[64];
     int pending_count;
@@ -49,6 +52,11 @@ int loop_watch(struct loop *loop, struct watch *watch, unsigned events)
     return 0;
 }
 
+void loop_watch_directly(struct loop *loop, struct watch *watch)
+{
+    loop->direct = watch;
+}
+
 void loop_set_timer(struct loop *loop, struct timer *timer, uint64_t deadline_us)
 {
     timers_set(&loop->timers, timer, deadline_us);
@@ -64,9 +72,8 @@ static void dispatch(const struct epoll_event *event)
         watch->ready(watch, events & watch->wanted);
 }
 
-int loop_step(struct loop *loop)
+static int step_epoll(struct loop *loop, int timeout)
 {
-    int timeout = timers_wait_ms(loop->timers);
     int count = epoll_wait(loop->epoll_fd, loop->pending, COUNT_OF(loop->pending), timeout);
 
     if (count < 0 && errno != EINTR)
@@ -75,6 +82,28 @@ int loop_step(struct loop *loop)
     for (int i = 0; i < count; i++)
         dispatch(&loop->pending[i]);
     loop->pending_count = 0;
+    return 0;
+}
+
+static int step_with_direct(struct loop *loop, int timeout)
+{
+    struct pollfd fds[] = { { loop->direct->fd, POLLIN }, { loop->epoll_fd, POLLIN } };
+
+    if (poll(fds, COUNT_OF(fds), timeout) < 0)
+        return errno == EINTR ? 0 : -1;
+    if (fds[0].revents & (POLLHUP | POLLNVAL))
+        loop->direct = NULL;
+    else if (fds[0].revents & POLLIN)
+        loop->direct->ready(loop->direct, LOOP_READ);
+    return fds[1].revents ? step_epoll(loop, 0) : 0;
+}
+
+int loop_step(struct loop *loop)
+{
+    int timeout = timers_wait_ms(loop->timers);
+
+    if ((loop->direct ? step_with_direct(loop, timeout) : step_epoll(loop, timeout)) < 0)
+        return -1;
     timers_expire(&loop->timers);
     return 0;
 }

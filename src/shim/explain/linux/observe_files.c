@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/fd.h"
+#include "base/linux/resolve.h"
 #include "base/path.h"
 #include "base/system_view.h"
 #include "shim/explain/linux/observer.h"
@@ -106,13 +108,24 @@ static bool view_denies(const char *path, const struct path_rule *rule, enum att
     return !parent || !is_scratch_folder(parent) || (!exists && kind != ATTEMPT_CREATE);
 }
 
-/* Whether it is plainly allowed, which is the common case, at the cost of one call. */
-static bool is_plainly_readable(const struct init *init, const char *path)
+/* Whether it is there, or is missing from a folder that is shown whole, with no link on the way.
+ * Those are the common cases, and cost a call or two. */
+static bool is_plainly_not_hidden(const struct init *init, const char *path)
 {
+    AUTO_CLOSE int fd = -1;
+
     LIST_EACH (rule, &init->plan.rules)
         if (rule->access == ACCESS_HIDDEN)
             return false;
-    return init->tier != TIER_BARE && access(path, F_OK) == 0;
+    if (init->tier == TIER_BARE)
+        return false;
+    if (access(path, F_OK) == 0)
+        return true;
+    if (!path_stays_beneath(path + 1) ||
+        !(system_view_covers(path) || plan_rule_for(&init->plan, path)))
+        return false;
+    fd = open_resolving(AT_FDCWD, path, O_PATH, 0, RESOLVE_NO_SYMLINKS);
+    return fd < 0 && errno == ENOENT;
 }
 
 /* The last part of what is removed or renamed is never followed. */
@@ -135,7 +148,7 @@ void observe_path(const struct init *init, const struct call *call, int dir_fd, 
                    *path = NULL;
     const struct path_rule *rule;
 
-    if (!absolute || (kind < ATTEMPT_WRITE && is_plainly_readable(init, absolute)))
+    if (!absolute || (kind < ATTEMPT_WRITE && is_plainly_not_hidden(init, absolute)))
         return;
     /* These lead through /proc/self, which would be our own rather than the child's. */
     if (path_is_within(absolute, "/proc") || path_is_within(absolute, "/dev/fd") ||

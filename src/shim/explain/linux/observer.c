@@ -1,8 +1,10 @@
 #include "shim/explain/linux/observer.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/error.h"
 
@@ -77,11 +79,33 @@ static void watch(const struct init *init, struct filter *filter)
     observe_network_watch(filter);
 }
 
+/* Linux 6.12 runs a process with a short time slice sooner, though no more. Every process of the
+ * child waits on us, so none should get ahead of us. Older kernels ignore the request. */
+static void ask_for_short_slices(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } schedule = { 0 };
+
+    if (syscall(SYS_sched_getattr, 0, &schedule, sizeof schedule, 0) < 0 ||
+        schedule.policy != SCHED_OTHER)
+        return;
+    schedule.slice_ns = 100000;
+    syscall(SYS_sched_setattr, 0, &schedule, 0);
+}
+
 static int start(struct init *init, nyxbox_error *err)
 {
-    if ((init->shape & SHAPE_EXPLAIN) && init->confinement->listener.fd < 0)
+    if (!(init->shape & SHAPE_EXPLAIN))
+        return 0;
+    if (init->confinement->listener.fd < 0)
         return FAIL(err, CONFIG, 0,
                     "--explain needs the seccomp listener, which an outer sandbox holds");
+    ask_for_short_slices();
     return 0;
 }
 

@@ -168,10 +168,10 @@ static int join_child_network(const struct init *init, nyxbox_error *err)
 int confinement_seal(struct init *init, struct message *ready, struct launch *launch, int *ret_fd,
                      nyxbox_error *err)
 {
-    if (join_child_network(init, err) < 0 ||
-        (ready->fd_count > 0 && listener_start(init, fd_release(&ready->fds[0]), err) < 0) ||
-        landlock_allow_terminal(init, err) < 0)
+    if (join_child_network(init, err) < 0 || landlock_allow_terminal(init, err) < 0)
         return -1;
+    if (ready->fd_count > 0)
+        listener_start(init, fd_release(&ready->fds[0]));
     init->started.isolation = isolation_of(init);
     init->started.gaps = gaps_of(init);
     launch->max_processes = process_rlimit(init);

@@ -7,8 +7,8 @@
 #include <sys/ioctl.h>
 #include <sys/uio.h>
 
-#include "base/error.h"
 #include "base/fd.h"
+#include "base/linux/loop_direct.h"
 #include "base/path.h"
 #include "shim/init/linux/state.h"
 
@@ -25,6 +25,22 @@ int call_answer(const struct init *init, uint64_t id, int verdict)
     return ioctl(init->confinement->listener.fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }
 
+/* A call that came while we were busy came from another processor, which now stands idle. Handing
+ * ours to that caller too would crowd the child's processes onto one. */
+static void answer_in_turn(const struct init *init, uint64_t id, int verdict)
+{
+    static bool next_was_waiting;
+    int fd = init->confinement->listener.fd;
+    bool was_waiting = next_was_waiting;
+
+    next_was_waiting = poll(&(struct pollfd){ fd, POLLIN }, 1, 0) > 0;
+    if (was_waiting)
+        ioctl(fd, NOTIF_SET_FLAGS, 0UL);
+    call_answer(init, id, verdict);
+    if (was_waiting)
+        ioctl(fd, NOTIF_SET_FLAGS, (unsigned long)NOTIF_SYNC_WAKE_UP);
+}
+
 static void on_call(struct watch *watch, unsigned events)
 {
     struct init *init = watch->owner;
@@ -33,11 +49,6 @@ static void on_call(struct watch *watch, unsigned events)
     int verdict;
 
     (void)events;
-    /* Once the last user of the filter has gone, an old kernel would block in the ioctl. */
-    if (poll(&(struct pollfd){ .fd = watch->fd }, 1, 0) > 0) {
-        loop_watch(init->loop, watch, 0);
-        return;
-    }
     if (ioctl(watch->fd, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
         return;
     verdict = filter_judge(&init->confinement->filter, &request.data);
@@ -48,18 +59,16 @@ static void on_call(struct watch *watch, unsigned events)
         verdict = verdict ? verdict : objection;
     }
     if (verdict != CALL_DEFERRED)
-        call_answer(init, request.id, verdict);
+        answer_in_turn(init, request.id, verdict);
 }
 
-int listener_start(struct init *init, int fd, nyxbox_error *err)
+void listener_start(struct init *init, int fd)
 {
     struct watch *listener = &init->confinement->listener;
 
     *listener = (struct watch){ fd, on_call, init };
     ioctl(fd, NOTIF_SET_FLAGS, (unsigned long)NOTIF_SYNC_WAKE_UP);
-    if (loop_watch(init->loop, listener, LOOP_READ) < 0)
-        return FAIL(err, IO, errno, "cannot watch the child's system calls");
-    return 0;
+    loop_watch_directly(init->loop, listener);
 }
 
 static ssize_t read_memory(pid_t pid, uint64_t address, void *data, size_t size)

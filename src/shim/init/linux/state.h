@@ -46,7 +46,7 @@ struct init_feature {
 extern const struct init_feature *const init_features[]; /* ends with NULL */
 
 /* Serves the listener on init's loop, and takes the descriptor. */
-int listener_start(struct init *init, int fd, nyxbox_error *err);
+void listener_start(struct init *init, int fd);
 /* Lets a call go on (0), or fails it with an errno. Fails if the call is no longer there. */
 int call_answer(const struct init *init, uint64_t id, int verdict);
 /* Copy from the caller's memory; they fail if it cannot be read, or the call is no longer there. */
