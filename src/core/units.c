@@ -15,8 +15,8 @@ static bool is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
-/* Exact, and blind to the locale. A fraction of the smallest unit rounds up. Returns 0, -1 for a
- * bad form, or -2 for too much. */
+/* Exact to six decimals, and blind to the locale. A fraction of the smallest unit rounds up.
+ * Returns 0, -1 for a bad form, or -2 for too much. */
 static int parse_scaled(const char *text, const struct unit *units, uint64_t *ret)
 {
     enum { FINEST = 1000000 };
@@ -44,7 +44,7 @@ static int parse_scaled(const char *text, const struct unit *units, uint64_t *re
     if (too_large || whole >= INT64_MAX / units->scale)
         return -2;
     *ret = whole * units->scale + (fraction * units->scale + denominator - 1) / denominator;
-    return 0;
+    return *ret < INT64_MAX ? 0 : -2;
 }
 
 static int parse(const char *text, const char *what, const struct unit *units, const char *expected,

@@ -46,6 +46,15 @@ TEST(units)
     }
 }
 
+TEST(a_fraction_does_not_round_up_past_the_largest_size)
+{
+    uint64_t value = 0;
+
+    assert_ok(parse_size("9223372036854775805.5", "it", &value, NULL));
+    assert_int_equal(value, INT64_MAX - 1);
+    assert_int_not_equal(parse_size("9223372036854775806.5", "it", &value, NULL), 0);
+}
+
 TEST(names)
 {
     static const char *const backends[] = { "auto",    "process",     "birdcage", "docker",

@@ -114,8 +114,7 @@ static void assert_check_fails(const struct self_check *check, const char *why)
 TEST(the_self_check_passes_only_when_all_that_is_outside_is_denied)
 {
     CLEANUP(self_check_free)
-    struct self_check open_net = { .listener = -1 },
-                      closed = { .listener = -1 };
+    struct self_check open_net = { .listener = -1 }, closed = { .listener = -1 };
     bool is_root = geteuid() == 0;
 
     assert_ok(chmod(".", 0755) | self_check_plant(AT_FDCWD, &err));
