@@ -120,6 +120,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_library_and_json_have_the_same_defaults),
         cmocka_unit_test(units),
+        cmocka_unit_test(a_fraction_does_not_round_up_past_the_largest_size),
         cmocka_unit_test(names),
         cmocka_unit_test(lanes_run_eight_and_two_at_once),
         cmocka_unit_test(only_birdcage_on_the_fast_lane_refuses_loopback),
