@@ -54,6 +54,7 @@ static const struct field plan_fields[] = {
     FIELD(TEXT, struct plan, workspace),
     FIELD(NUMBER, struct plan, workspace_device),
     FIELD(NUMBER, struct plan, workspace_inode),
+    FIELD(BOOL, struct plan, workspace_is_callers),
     FIELD(NUMBER, struct plan, snapshot),
     FIELD_OF(LIST, struct plan, files, &plan_file_schema),
     FIELD_OF(LIST, struct plan, home_files, &plan_file_schema),

@@ -81,6 +81,9 @@ struct plan {
     char *cwd;       /* relative to the workspace, absolute, or NULL */
     char *workspace; /* NULL for a private, empty one */
     uint64_t workspace_device, workspace_inode;
+    /* Its owner and group are the caller's. Init cannot tell: in a user namespace every other id
+     * reads as 65534, which is also nobody's own. */
+    bool workspace_is_callers;
     nyxbox_snapshot_mode snapshot;
     LIST(struct plan_file) files;
     LIST(struct plan_file) home_files; /* written into the scratch HOME */

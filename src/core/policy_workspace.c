@@ -73,6 +73,7 @@ static int settle_folder(struct policy *policy, const char *given, bool is_defau
                     plan->snapshot ? "a snapshot's source" : "the workspace");
     plan->workspace_device = (uint64_t)st.st_dev;
     plan->workspace_inode = (uint64_t)st.st_ino;
+    plan->workspace_is_callers = st.st_uid == geteuid() && st.st_gid == getegid();
     choose_identity(plan, &st);
     if (policy_add_rule(policy, plan->workspace, ACCESS_WRITE) < 0 ||
         policy_add_links(policy, &links) < 0)

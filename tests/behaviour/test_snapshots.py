@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from support import need, trees
+from support.users import SUITE_IS_ROOT
 
 LISTING = r"find . ! -type s -printf '%p %M %T@ %l\0' | LC_ALL=C sort -z"
 VANDAL = (
@@ -111,6 +112,19 @@ def test_a_source_that_holds_tmpdir_is_not_copied_into_itself(nyxbox, snapshot):
 def test_auto_takes_an_overlay(nyxbox, backend):
     need_overlay(nyxbox, backend)
     assert nyxbox.json("--snapshot", "true")["snapshot_mode"] == "overlay"
+
+
+@pytest.mark.parametrize("owner", [(4321, -1), (-1, 4321)], ids=["user", "group"])
+def test_a_source_of_another_owner_can_be_written(nyxbox, owner):
+    need("root", SUITE_IS_ROOT)
+    folder = nyxbox.workspace / "dir"
+    folder.mkdir()
+    nyxbox.user.own(folder)
+    for path in (nyxbox.workspace, folder):
+        os.chown(path, *owner)
+        path.chmod(0o777)
+    assert nyxbox.sh("echo new >dir/file; cat dir/file", "--snapshot").ok() == "new\n"
+    assert list(folder.iterdir()) == []
 
 
 def test_a_mount_in_the_source_is_seen(nyxbox):

@@ -42,7 +42,7 @@ static int open_source(struct init *init, int *ret_fd, struct stat *st, nyxbox_e
     return 0;
 }
 
-static int check_overlay_fits(const struct init *init, const struct stat *source, nyxbox_error *err)
+static int check_overlay_fits(const struct init *init, nyxbox_error *err)
 {
     const struct plan *plan = &init->plan;
     int has_mount = mount_lies_beneath(plan->workspace);
@@ -52,7 +52,7 @@ static int check_overlay_fits(const struct init *init, const struct stat *source
                     "cannot make an overlay of '%s', which may hold a mount", plan->workspace);
     /* A user namespace cannot copy up the files of another user or group; a copy is all ours. */
     if (init->tier == TIER_USER_NAMESPACE && plan->snapshot == NYXBOX_SNAPSHOT_AUTO &&
-        (source->st_uid != plan->uid || source->st_gid != plan->gid ||
+        (!plan->workspace_is_callers ||
          faccessat(init->folders[FOLDER_LOWER], ".", R_OK | W_OK, AT_EACCESS) < 0))
         return FAIL(err, WORKSPACE, 0, "'%s' is not the caller's to write", plan->workspace);
     return 0;
@@ -94,7 +94,7 @@ static int open_overlay(struct init *init, const struct stat *source, nyxbox_err
     AUTO_CLOSE int work = -1, overlay = -1;
 
     init->retry = RETRY_WITH_COPY;
-    if (check_overlay_fits(init, source, err) < 0)
+    if (check_overlay_fits(init, err) < 0)
         return -1;
     if ((work = make_folder(layers, "work")) < 0 ||
         (init->folders[FOLDER_UPPER] = make_folder(layers, "upper")) < 0 ||
